@@ -1,0 +1,1 @@
+"""The outside world: sound cards, files, tables, geometry and the simulator."""

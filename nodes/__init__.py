@@ -1,0 +1,13 @@
+"""The mathematics: Numba kernels and the nodes around them. Opens no socket and no file."""
+
+from . import directions, lines, subspace
+from .directions import *  # noqa: F403
+from .lines import *  # noqa: F403
+from .spectrum import Spectrum
+from .subspace import *  # noqa: F403
+from .window import Window
+
+__all__ = ["Spectrum", "Window"]
+__all__ += directions.__all__
+__all__ += lines.__all__
+__all__ += subspace.__all__

@@ -1,0 +1,3 @@
+"""directions"""
+
+__all__: list[str] = []

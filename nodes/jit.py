@@ -1,0 +1,42 @@
+"""How every kernel is compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import is_jitted
+from platformdirs import user_cache_dir
+
+F = TypeVar("F", bound=Callable[..., object])
+
+# All of fastmath but the two flags that would make `isnan` and `isfinite` lie.
+_FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+
+
+def kernel(function: F) -> F:
+    """Compile on first use: no GIL, cached on disk, and division by zero gives inf or NaN.
+
+    Numba's cache watches only a kernel's own file, so the cache folder is named after the files whose
+    kernels it imports (by `from … import`). Constants that a kernel reads must stand in its own file.
+    """
+    sources = b"".join(Path(file).read_bytes() for file in sorted(_callee_files(function)))
+    config: Any = numba.config
+    users_choice: str = config.CACHE_DIR
+    folder = Path(users_choice or user_cache_dir("mainlobe"), hashlib.sha256(sources).hexdigest()[:16])
+    config.CACHE_DIR = str(folder)
+    try:
+        compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
+        return cast(F, compile_(function))
+    finally:
+        config.CACHE_DIR = users_choice
+
+
+def _callee_files(function: Callable[..., object]) -> set[str]:
+    """This file, and those of the kernels that `function`'s module imports, directly or not."""
+    files = {__file__}
+    for value in function.__globals__.values():
+        if is_jitted(value) and value.py_func.__module__ != function.__module__:
+            files |= {value.py_func.__code__.co_filename, *_callee_files(value.py_func)}
+    return files

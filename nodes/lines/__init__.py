@@ -1,0 +1,3 @@
+"""lines"""
+
+__all__: list[str] = []

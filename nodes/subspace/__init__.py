@@ -1,0 +1,3 @@
+"""subspace"""
+
+__all__: list[str] = []

@@ -1,0 +1,125 @@
+"""The contracts of nodes and sources."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, dataclass_transform
+
+from .errors import InputError
+from .message import Message, Stream
+from .settings import checked, declared
+
+
+@dataclass_transform(eq_default=False)
+class Node:
+    """One step of processing: typed settings, state, and a method from a message to messages.
+
+    Annotated class attributes are the settings, as in a dataclass; `Annotated[float, msgspec.Meta(...)]`
+    adds bounds and a description. Only `process` is required. Call the node to use it without a pipeline:
+
+        class Gain(Node):
+            factor: float = 2.0
+
+            def process(self, message):
+                yield message.derive(data=self.factor * message["data"])
+
+        (louder,) = Gain(factor=3)(Message.of_samples(x))
+    """
+
+    changeable: ClassVar[tuple[str, ...]] = ()
+    """The settings that `change` accepts while data flows."""
+
+    archives: ClassVar[bool] = False
+    """True for a recorder: it gets messages as they arrive, and all that a live source captured."""
+
+    inputs: tuple[Stream, ...] = ()
+    """The input streams, in the order in which they were wired. `Stream.name` tells them apart."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(cls, eq=False)
+
+    def __post_init__(self) -> None:
+        for name, value in self.settings.items():
+            setattr(self, name, checked(type(self), name, value))
+
+    def prepare(self, stream: Stream) -> Stream | None:
+        """Before data flows: check the (first) input, start afresh, compile kernels and describe the output.
+
+        Return None for no output, or for one that only the first message can describe.
+        """
+        return None
+
+    def process(self, message: Message) -> Iterable[Message] | None:
+        """Return or yield what follows from one message, which may be nothing."""
+        raise NotImplementedError(f"{type(self).__name__} needs a process method")
+
+    def flush(self) -> Iterable[Message] | None:
+        """At the end of the stream, return or yield what is still held."""
+        return None
+
+    def close(self) -> None:
+        """Release files and devices. Called once after a run, however it ended."""
+
+    def change(self, name: str, value: Any) -> None:
+        """Take a new value for one of the `changeable` settings."""
+        if name not in self.changeable:
+            allowed = ", ".join(self.changeable) or "none"
+            raise InputError(f"{type(self).__name__}: {name} cannot change in a run. These can: {allowed}")
+        setattr(self, name, checked(type(self), name, value))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in declared(type(self))}
+
+    def connect(self, *streams: Stream) -> Stream | None:
+        """Prepare for these inputs, and return the output's description."""
+        output = self.prepare(streams[0])
+        self.inputs = streams
+        return output
+
+    def __call__(self, message: Message) -> list[Message]:
+        """Process one message. The first one prepares the node, and so does a change of description."""
+        held: list[Message] = []
+        if not self.inputs:
+            self.connect(message.stream)
+        elif message.stream not in self.inputs and self._replaces_input(message.stream):
+            held += self.flush() or ()
+            self.connect(*(message.stream if s.name == message.stream.name else s for s in self.inputs))
+        return [*held, *(self.process(message) or ())]
+
+    def run(self, messages: Iterable[Message]) -> Iterator[Message]:
+        """Process a whole stream and flush. Chains read inside out: `opit.run(window.run(source))`."""
+        try:
+            for message in messages:
+                yield from self(message)
+            if self.inputs:
+                yield from self.flush() or ()
+        finally:
+            self.inputs = ()
+            self.close()
+
+    def _replaces_input(self, stream: Stream) -> bool:
+        return not self.archives and any(known.name == stream.name for known in self.inputs)
+
+
+class Source(ABC):
+    """Where messages come from. Making one checks the input and describes it; iterating starts the flow."""
+
+    stream: Stream
+    length: int | None = None
+    """The index just past the last sample, gaps included, where it is known."""
+
+    live: bool = False
+    """True where samples cannot wait. Such a source must yield or raise at least every two seconds."""
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Message]: ...
+
+    def close(self) -> None:  # noqa: B027 (optional)
+        """Release the file or device."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
