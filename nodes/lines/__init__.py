@@ -1,3 +1,5 @@
-"""lines"""
+"""Spectral lines from some of the samples."""
 
-__all__: list[str] = []
+from .convex import Completion, emac
+
+__all__ = ["Completion", "emac"]
