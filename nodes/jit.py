@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import config as numba_config
 from numba.extending import is_jitted
 from platformdirs import user_cache_dir
 
@@ -22,7 +23,7 @@ def kernel(function: F) -> F:
     kernels it imports (by `from … import`). Constants that a kernel reads must stand in its own file.
     """
     sources = b"".join(Path(file).read_bytes() for file in sorted(_callee_files(function)))
-    config: Any = numba.config
+    config: Any = numba_config
     users_choice: str = config.CACHE_DIR
     folder = Path(users_choice or user_cache_dir("mainlobe"), hashlib.sha256(sources).hexdigest()[:16])
     config.CACHE_DIR = str(folder)
