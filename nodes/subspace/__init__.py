@@ -1,3 +1,6 @@
-"""subspace"""
+"""Covariances, and the subspaces that hold their energy."""
 
-__all__: list[str] = []
+from .covariance import Covariance
+from .opit import Opit
+
+__all__ = ["Covariance", "Opit"]

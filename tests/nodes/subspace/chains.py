@@ -1,0 +1,14 @@
+from mainlobe.nodes import Covariance, Opit, Spectrum, Window
+
+
+def bins():
+    return [Window(64, hop=32, taper="hann"), Spectrum()]
+
+
+CHAINS = {
+    "covariance": lambda: [Covariance(0.95, 4, interval=0.02)],
+    "covariance-bins": lambda: [*bins(), Covariance(0.6, interval=0, normalise=True)],
+    "opit": lambda: [Opit(2, 0.95, 4, interval=0.02)],
+    "opit-covariance": lambda: [Window(8), Covariance(0.9, interval=0.02), Opit(2)],
+    "opit-covariance-bins": lambda: [*bins(), Covariance(0.6, interval=0), Opit(1)],
+}
