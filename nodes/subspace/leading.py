@@ -13,7 +13,7 @@ def leading(R: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
     reports, bins, n, _ = R.shape
     if rank == 1 and bins >= 8 and n <= 32 and R.dtype.kind == "c":
         vectors = np.empty((reports, bins, n, 1), R.dtype)
-        real = vectors.real.dtype
+        real = np.finfo(R.dtype).dtype
         values = np.empty((reports, bins, 1), real)
         _squarings(read_only(R.view(real)), values, vectors.view(real))
         return values, vectors

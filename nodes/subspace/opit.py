@@ -73,7 +73,7 @@ class Opit(Forgetting):
             R = R if np.isfinite(R.view(self._real)).all() else np.where(np.isfinite(R), R, 0)
             weight = np.maximum(message["weight"].reshape(reports, -1, 1), 1e-300)
             values, basis = leading(R, self.rank)
-            power = R.diagonal(axis1=2, axis2=3).real / weight
+            power = np.real(R.diagonal(axis1=2, axis2=3)) / weight
             rows = _report(basis, values / weight, power, message["snapshots"])
             self._last = {name: array[-1:] for name, array in rows.items()}
             self._start, self._gap_estimated = message.start, message.gap_estimated
