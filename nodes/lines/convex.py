@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...pipeline import InputError
+from ..jit import kernel
+from .grid import Grid
 from .hankel import Hankel
 
 
@@ -19,39 +20,56 @@ class Completion:
 
 def emac(x: ArrayLike, noise: float = 0.0, channels: bool = False, *, tolerance: float = 1e-4) -> Completion:
     """Minimise ‖H(z)‖* subject to ‖z − x‖ ≤ `noise` on the samples of `x` that are not NaN."""
-    x = np.asarray(x)
-    seen = np.isfinite(x).ravel()
-    if not seen.any():
-        raise InputError("all samples are missing: there is nothing to complete")
-    y = np.where(seen, x.ravel(), 0).astype(complex)
-    if np.linalg.norm(y) <= noise:
-        return Completion(np.zeros_like(x), 0.0, True)
-    hankel = Hankel(x.shape if channels else (*x.shape, 1))
-    w, m = hankel.copies, y[hankel.index]
-    tau, z, gap = 0.1 * np.linalg.norm(m, 2), y, np.inf
-    for step in range(1, 2001):
-        power, u = np.linalg.eigh(m @ m.conj().T)
-        low_rank = (u * (1 - tau / np.sqrt(np.maximum(power, tau**2)))) @ u.conj().T @ m
-        z = hankel.adjoint(2 * low_rank - m) / w
-        z[seen] = y[seen] + _within((z - y)[seen], w[seen], noise)
-        change = z[hankel.index] - low_rank
-        if step % 8 == 0:
-            dual = m - low_rank + change
-            pull = hankel.adjoint(dual)[seen]
-            bound = (np.vdot(pull, y[seen]).real - noise * np.linalg.norm(pull)) / np.linalg.norm(dual, 2)
-            gap = float(1 - bound / np.linalg.norm(z[hankel.index], "nuc"))
-            if gap <= tolerance:
+    grid = Grid(x, channels)
+    y, seen = grid.values.ravel().astype(complex), grid.seen.ravel()
+    if np.linalg.norm(y) * grid.scale <= noise:
+        return Completion(grid.restore(0 * y), 0.0, True)
+    hankel = Hankel(grid.values.shape)
+    m, z = y[hankel.index], y.copy()
+    tau = 0.1 * np.linalg.norm(m, 2)
+    w, delta = hankel.copies.astype(float), noise / grid.scale
+    gap = np.inf
+    for _ in range(250):
+        dual = _steps(m, z, y, seen, hankel.index, w, tau, delta, 12)
+        pull = hankel.adjoint(dual)[seen]
+        bound = (np.vdot(pull, y[seen]).real - delta * np.linalg.norm(pull)) / np.linalg.norm(dual, 2)
+        if (gap := float(1 - bound / np.linalg.norm(z[hankel.index], "nuc"))) <= tolerance:
+            break
+    return Completion(grid.restore(z), gap, gap <= tolerance)
+
+
+@kernel
+def _steps(m, z, y, seen, index, w, tau, delta, count):  # noqa: ANN001, ANN202
+    rows, columns = m.shape
+    dual = np.empty_like(m)
+    for _ in range(count):
+        power, u = np.linalg.eigh(np.dot(m, np.conj(m).T))
+        scaled = np.conj(u)
+        for i in range(rows):
+            for k in range(rows):
+                scaled[i, k] *= 1 - tau / np.sqrt(max(power[k], tau**2))
+        low = np.dot(np.dot(u, scaled.T), m)
+        z.fill(0)
+        for i in range(rows):
+            for j in range(columns):
+                z[index[i, j]] += (2 * low[i, j] - m[i, j]) / w[index[i, j]]
+        multiplier = 0.0
+        for _ in range(50 if delta else 0):
+            norm = slope = 0.0
+            for a in range(len(z)):
+                if seen[a]:
+                    part = abs(z[a] - y[a]) ** 2 * (w[a] / (w[a] + multiplier)) ** 2
+                    norm += part
+                    slope += part / (w[a] + multiplier)
+            if norm <= delta**2 * (1 + 1e-9):
                 break
-        m += 1.6 * change
-    return Completion((z if np.iscomplexobj(x) else np.real(z)).reshape(x.shape), gap, gap <= tolerance)
-
-
-def _within(error: np.ndarray, w: np.ndarray, radius: float) -> np.ndarray:
-    """The point nearest to `error`, under the weights `w`, in the ball of this radius."""
-    if radius == 0:
-        return np.zeros_like(error)
-    multiplier, point = 0.0, error
-    while (norm := np.linalg.norm(point)) > radius * (1 + 1e-9):
-        multiplier += (norm / radius - 1) * norm**2 / np.sum(abs(point) ** 2 / (w + multiplier))
-        point = error * w / (w + multiplier)
-    return point
+            multiplier += (np.sqrt(norm) / delta - 1) * norm / slope
+        for a in range(len(z)):
+            if seen[a]:
+                z[a] = y[a] + (z[a] - y[a]) * (w[a] / (w[a] + multiplier) if delta else 0.0)
+        for i in range(rows):
+            for j in range(columns):
+                change = z[index[i, j]] - low[i, j]
+                dual[i, j] = m[i, j] - low[i, j] + change
+                m[i, j] += 1.6 * change
+    return dual
