@@ -1,1 +1,43 @@
 """The outside world: sound cards, files, tables, geometry and the simulator."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .options import SourceOptions
+
+if TYPE_CHECKING:
+    from .clip import Clip, read
+    from .geometry import read_array
+    from .presets import PRESETS, Array
+    from .soundcard import Device, list_devices
+    from .sources import open_source
+
+__all__ = [
+    "PRESETS",
+    "Array",
+    "Clip",
+    "Device",
+    "SourceOptions",
+    "list_devices",
+    "open_source",
+    "read",
+    "read_array",
+]
+
+# Each name's module loads on first use, so that `--help` needs no NumPy.
+_HOMES = {
+    "Array": "presets",
+    "Clip": "clip",
+    "Device": "soundcard",
+    "PRESETS": "presets",
+    "list_devices": "soundcard",
+    "open_source": "sources",
+    "read": "clip",
+    "read_array": "geometry",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)

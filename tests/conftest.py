@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from rig import rig  # noqa: F401 (a fixture)
 from threadpoolctl import threadpool_limits
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

@@ -1,0 +1,48 @@
+"""The options that every source takes. Light to import, so that `--help` stays quick."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions:
+    """How to read a source. Each field is a keyword of `open_source` and `read`, and a command option."""
+
+    channels: str | None = None
+    """The channels to use, in this order, counted from 0: `1-4,7`. A table's columns also go by name."""
+
+    rate: float | str | None = None
+    """Samples a second, such as 48000 or 2.4M. A grid takes one rate a dimension: `5000,200`."""
+
+    carrier: float | str | None = None
+    """The centre frequency of radio samples in hertz, such as 433.92M."""
+
+    seconds: float | None = None
+    """Stop after this many seconds of signal."""
+
+    format: str | None = None
+    """The type of headerless samples: cu8, cs8, cs16 or cf32 for IQ; s16, s24, s32 or f32 for real ones."""
+
+    interleaved: int | None = None
+    """How many channels headerless samples hold, or how many to open on a sound card."""
+
+    dataset: str | None = None
+    """The dataset in an HDF5 file, or the recording in a SigMF archive."""
+
+    kind: Literal["samples", "grid", "covariance"] = "samples"
+    """What a .npy file holds: (time, channel) samples, an n-D grid, or a covariance matrix."""
+
+    snapshots: int = 1000
+    """How many snapshots a saved covariance averages. Error bars and source counts depend on it."""
+
+    transpose: bool | None = None
+    """Whether a .npy file or HDF5 dataset is stored as (channel, time)."""
+
+    iq: bool | None = None
+    """Whether pairs of real channels are I and Q. By default a sound file's name and chunks tell."""
+
+    all_frames: bool = False
+    """Keep a radio's calibration and unsynchronised stretches, which are otherwise gaps."""
+
+    live: bool = False
+    """Treat a pipe as samples that cannot wait, or play a file in real time as if it were a device."""

@@ -1,0 +1,34 @@
+"""The units that a table's header may name."""
+
+
+def _spellings(**units: tuple[float, str]) -> dict[str, tuple[str, float]]:
+    """Each spelling's full name and size."""
+    return {
+        spelling: (name, size)
+        for name, (size, others) in units.items()
+        for spelling in (name, name + "s", *others.split())
+    }
+
+
+TIME_UNITS = _spellings(  # in seconds
+    picosecond=(1e-12, "ps"),
+    nanosecond=(1e-9, "ns nsec nanos"),
+    microsecond=(1e-6, "us usec micros"),
+    millisecond=(1e-3, "ms msec millis"),
+    second=(1.0, "s sec secs"),
+    minute=(60.0, "min mins"),
+    hour=(3600.0, "h hr hrs"),
+    day=(86400.0, "d jd mjd"),
+    week=(604800.0, "wk"),
+    month=(2629800.0, ""),  # a twelfth of a Julian year
+    year=(31557600.0, "yr yrs"),
+)
+LENGTH_UNITS = _spellings(  # in metres
+    micrometre=(1e-6, "um micrometer micrometers micron microns"),
+    millimetre=(1e-3, "mm millimeter millimeters"),
+    centimetre=(1e-2, "cm centimeter centimeters"),
+    metre=(1.0, "m meter meters"),
+    kilometre=(1e3, "km kilometer kilometers"),
+    inch=(0.0254, "in inches"),
+    foot=(0.3048, "ft feet"),
+)
