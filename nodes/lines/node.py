@@ -16,7 +16,7 @@ class Lines(Node):
 
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("blocks")
-        fields = dict.fromkeys(("frequency", "frequency_std", "damping"), Field.of(float))
+        fields: dict[str, Field] = dict.fromkeys(("frequency", "frequency_std", "damping"), Field.of(float))
         fields |= dict.fromkeys(("amplitude", "phase"), Field.of(float, stream.channels))
         self._output = stream.derive("lines", fields)
         return self._output
