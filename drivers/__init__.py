@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from .presets import PRESETS, Array
     from .soundcard import Device, list_devices
     from .sources import open_source
+    from .writers import Save, open_writer
 
 __all__ = [
     "PRESETS",
     "Array",
     "Clip",
     "Device",
+    "Save",
     "SourceOptions",
     "list_devices",
     "open_source",
+    "open_writer",
     "read",
     "read_array",
 ]
@@ -32,6 +35,8 @@ _HOMES = {
     "PRESETS": "presets",
     "list_devices": "soundcard",
     "open_source": "sources",
+    "Save": "writers",
+    "open_writer": "writers",
     "read": "clip",
     "read_array": "geometry",
 }

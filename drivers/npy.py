@@ -41,7 +41,7 @@ def load_npy(path: Path) -> np.memmap:
 def time_is_last(name: object, shape: tuple[int, ...], options: SourceOptions) -> bool:
     """Whether a 2-D array is (channel, time). One that only looks so is refused, not guessed at."""
     if len(shape) == 2 and options.transpose is None:
-        if shape[0] == 1:  # a row vector, as MATLAB saves it
+        if shape[0] == 1 and shape[1] > 64:  # a row vector, as MATLAB saves it
             return True
         if shape[0] <= 64 and shape[1] >= max(4096, 256 * shape[0]):
             raise InputError(

@@ -162,7 +162,7 @@ def _spans(label: Path, recording: Recording, size: int, frame: int) -> Iterator
         wanted = captures[index + 1].sample_start - origin - first if index + 1 < len(captures) else None
         count = room // frame if wanted is None else min(wanted, room // frame)
         if count > 0:
-            yield Span(capture, offset, count, first + lost, estimated)
+            yield Span(capture, offset, count, first + lost, estimated or capture.gap_estimated)
         if (room % frame or offset > size) if wanted is None else count < wanted:
             warnings.warn(f"the data of {label} is cut short: reading what is there", stacklevel=2)
             return

@@ -57,6 +57,7 @@ class Capture(Struct, rename=_core):
     frequency: float | None = None
     datetime: str | None = None
     geometry: list[Element] | None = field(default=None, name="spatial:element_geometry")
+    gap_estimated: bool = field(default=False, name="mainlobe:gap_estimated")
     phase_offset: float = field(default=0.0, name="spatial:phase_offset")
     calibration: dict[str, Any] | None = field(default=None, name="spatial:calibration")
 

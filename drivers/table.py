@@ -27,7 +27,7 @@ def open_table(path: Path, options: SourceOptions) -> Reader:
     sheet = Sheet(path)
     timeline = Timeline(sheet, None if options.rate is None else hertz(options.rate, "--rate"))
     columns = _measured(sheet, timeline, keep_flags=options.channels is not None)
-    names = [sheet.names[k] or str(channel) for channel, k in enumerate(columns)]
+    names = [sheet.names[k].removeprefix("'") or str(channel) for channel, k in enumerate(columns)]
     written_complex = any(
         isinstance(sheet.number(n, cells[k]), complex) for n, cells in sheet.sample[:20] for k in columns
     )
@@ -59,6 +59,7 @@ def open_table(path: Path, options: SourceOptions) -> Reader:
             first += count
 
     unit = {"time_unit": grid.unit, "time_unit_seconds": TIME_UNITS[grid.unit][1]} if grid.unit else {}
+    unit |= {"time_origin": grid.origin} if grid.origin else {}
     reader = Reader(
         path,
         options,

@@ -33,6 +33,7 @@ class Grid:
     rate: float | None = None
     start_time: float | None = None
     unit: str | None = None
+    origin: float = 0.0  # the first time, in that unit
 
 
 class Timeline:
@@ -81,9 +82,8 @@ class Timeline:
         if self.style != "number":
             unit = "day" if seconds >= _DAY else "hour" if seconds >= 60 else "second"
         whole = round(1 / seconds)
-        return Grid(
-            index, whole if abs(whole * seconds - 1) < 1e-9 + self._doubt else 1 / seconds, start, unit
-        )
+        rate = whole if abs(whole * seconds - 1) < 1e-9 + self._doubt else 1 / seconds
+        return Grid(index, rate, start, unit, float(times.min()) if self.style == "number" else 0.0)
 
     def _find(self, rate: float | None) -> tuple[str, list[int]]:
         sheet = self._sheet

@@ -19,6 +19,7 @@ from .audio import open_audio, sound_facts
 from .binary import Encoding, File, read_bytes, read_frames
 from .options import SourceOptions
 from .reader import Piece, Reader, rows_per_message
+from .sound_notes import CHUNK, Notes
 
 MAX_HEADER_CHUNKS = 1000
 _OPEN_ENDED = 0x7FFF0000  # writers that cannot seek back claim about 2 GiB or 4 GiB
@@ -41,7 +42,7 @@ class Header:
     channels: int = 0
     rate: int = 0
     size: int = 0  # of the first data chunk
-    notes: dict[bytes, bytes] = field(default_factory=dict)  # the beginnings of the other chunks
+    chunks: dict[bytes, bytes] = field(default_factory=dict)  # the beginnings of the other chunks
 
 
 def open_wav(path: Path, options: SourceOptions) -> Reader:
@@ -59,7 +60,8 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
                 yield from read_frames(file, encoding, header.channels, span.start, span.size)
 
     most = rows_per_message(header.channels, encoding.dtype)
-    radio = b"kiwi" in header.notes or b"auxi" in header.notes
+    radio = b"kiwi" in header.chunks or b"auxi" in header.chunks
+    notes, tuning = Notes.of(header.chunks.get(CHUNK, b"")), _tuning(header.chunks.get(b"auxi", b""))
     return Reader(
         path,
         options,
@@ -67,14 +69,13 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
         dtype=encoding.dtype,
         channels=header.channels,
         length=spans[-1].start + spans[-1].size // frame,
-        rate=header.rate,
-        **sound_facts(path, header.channels, options, radio, _tuning(header.notes.get(b"auxi", b""))),
+        **sound_facts(path, header.channels, header.rate, options, notes, radio, tuning),
     )
 
 
 def pipe_wav(name: str, file: File, options: SourceOptions) -> tuple[Encoding, int, int, Iterator[Piece]]:
     header = _header(name, file)
-    if header.encoding is None or b"kiwi" in header.notes:
+    if header.encoding is None or b"kiwi" in header.chunks:
         raise InputError(f"this kind of WAV cannot be read from {name}: save it, and name the file")
     size = header.size if 0 < header.size < _OPEN_ENDED else None
     return (
@@ -95,18 +96,18 @@ def _header(name: object, file: File) -> Header:
             break
         tag, size = struct.unpack("<4sI", head.tobytes())
         if tag == b"data":
-            long_sizes = header.notes.get(b"ds64", b"")
+            long_sizes = header.chunks.get(b"ds64", b"")
             header.size = int.from_bytes(long_sizes[8:16], "little") if long_sizes else size
             return _with_format(name, header)
-        header.notes[tag] = read_bytes(file, min(size, 4096)).tobytes()
-        left = size + size % 2 - len(header.notes[tag])
+        header.chunks[tag] = read_bytes(file, min(size, 4096)).tobytes()
+        left = size + size % 2 - len(header.chunks[tag])
         while left > 0 and (skipped := len(read_bytes(file, min(left, 2**20)))):
             left -= skipped
     raise InputError(f"{name} is damaged or cut short: it has no data chunk")
 
 
 def _with_format(name: object, header: Header) -> Header:
-    if len(chunk := header.notes.get(b"fmt ", b"")) < 16:
+    if len(chunk := header.chunks.get(b"fmt ", b"")) < 16:
         raise InputError(f"{name} is damaged: no format chunk comes before its samples")
     code, header.channels, header.rate, _, frame, bits = struct.unpack_from("<HHIIHH", chunk)
     if code == 0xFFFE:  # extensible: the code begins the sub-format's GUID
@@ -122,7 +123,7 @@ def _with_format(name: object, header: Header) -> Header:
 def _spans(path: Path, file: File, header: Header, frame: int) -> list[Span]:
     """Every data chunk, with sizes mended where the writer was cut off."""
     end, offset, size = path.stat().st_size, file.tell(), header.size
-    spans, start, tag, stamps = [], 0, b"data", [header.notes.get(b"kiwi", b"")]
+    spans, start, tag, stamps = [], 0, b"data", [header.chunks.get(b"kiwi", b"")]
     while True:
         following = offset + size + size % 2
         file.seek(min(following, end))
