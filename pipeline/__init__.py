@@ -1,15 +1,28 @@
 """Messages, nodes, and the graph that runs them. Knows no signal processing."""
 
 from .errors import InputError, NodeError
+from .events import Change, Skip
+from .figures import Figures
+from .function import Function
+from .graph import Pipeline
 from .message import Field, Message, Stream, as_floats, as_samples, read_only
 from .node import Node, Source
+from .plan import Placement
+from .run import Run
 
 __all__ = [
+    "Change",
     "Field",
+    "Figures",
+    "Function",
     "InputError",
     "Message",
     "Node",
     "NodeError",
+    "Pipeline",
+    "Placement",
+    "Run",
+    "Skip",
     "Source",
     "Stream",
     "as_floats",

@@ -1,5 +1,6 @@
 """What flows between nodes: messages, and the description of the stream that they belong to."""
 
+import math
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Annotated, Any
@@ -12,6 +13,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .errors import InputError
 
+MAX_FIELDS = 60
+_SAMPLE_TYPES = ("float32", "float64", "complex64", "complex128")
+_TYPES = {
+    *_SAMPLE_TYPES,
+    "bool",
+    "float16",
+    *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)),
+}
+
 
 class Field(Struct, frozen=True):
     """One of a message's arrays: any number of rows, each of this type and shape."""
@@ -22,6 +32,10 @@ class Field(Struct, frozen=True):
     @classmethod
     def of(cls, dtype: DTypeLike, *shape: int) -> "Field":
         return cls(np.dtype(dtype).name, tuple(int(length) for length in shape))
+
+    @property
+    def row_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize * math.prod(self.shape)
 
 
 class Stream(Struct, frozen=True, kw_only=True):
@@ -79,6 +93,25 @@ class Stream(Struct, frozen=True, kw_only=True):
         """Describe a stream computed from this one. It inherits `meta`, and may add to it."""
         return replace(self, kind=kind, fields=dict(fields), meta=self.meta | _as_json(meta))
 
+    def check(self) -> None:
+        """Refuse a description that sockets, recordings or nodes could not go by."""
+        if len(self.fields) > MAX_FIELDS:
+            raise InputError(f"a stream can have at most {MAX_FIELDS} arrays, not {len(self.fields)}")
+        for name, field in self.fields.items():
+            if not name.isidentifier() or name.startswith("_"):
+                raise InputError(
+                    f"{name!r} cannot name an array: start with a letter, then letters, digits or _"
+                )
+            if field.dtype not in _TYPES:
+                raise InputError(f"the array {name} must hold numbers or truth values, not {field.dtype}")
+        if self.positions is not None and len(self.positions) != self.channels:
+            raise InputError(f"a stream of {self.channels} channels has {len(self.positions)} positions")
+        data = self.fields.get("data", Field(""))
+        if self.kind == "samples" and (data.dtype not in _SAMPLE_TYPES or data.shape != (self.channels,)):
+            raise InputError(
+                f"samples need `data` of shape (time, {self.channels}) in {' or '.join(_SAMPLE_TYPES)}"
+            )
+
     def expect(self, *kinds: str) -> None:
         """Refuse this stream unless it is of one of these kinds."""
         if self.kind not in kinds:
@@ -99,8 +132,9 @@ class Message(Struct, frozen=True, eq=False):
     gap_estimated: bool = False  # an unknown number of samples was lost just before `start`
 
     def __post_init__(self) -> None:
-        sealed = {name: read_only(array) for name, array in self.arrays.items()}
-        msgspec.structs.force_setattr(self, "arrays", MappingProxyType(sealed))
+        if type(self.arrays) is not MappingProxyType:  # those of another message are sealed already
+            sealed = {name: read_only(array) for name, array in self.arrays.items()}
+            msgspec.structs.force_setattr(self, "arrays", MappingProxyType(sealed))
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.arrays[name]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self, dataclass_transform
 
 from .errors import InputError
+from .events import Change, Skip
 from .message import Message, Stream
 from .settings import checked, declared
 
@@ -32,11 +33,14 @@ class Node:
     archives: ClassVar[bool] = False
     """True for a recorder: it gets messages as they arrive, and all that a live source captured."""
 
+    lag: int = 0
+    """How many samples the output may trail the input by, for a node that holds samples back."""
+
     inputs: tuple[Stream, ...] = ()
     """The input streams, in the order in which they were wired. `Stream.name` tells them apart."""
 
     def __init_subclass__(cls) -> None:
-        dataclass(cls, eq=False)
+        dataclass(cls, eq=False, init="__init__" not in vars(cls))
 
     def __post_init__(self) -> None:
         for name, value in self.settings.items():
@@ -49,11 +53,11 @@ class Node:
         """
         return None
 
-    def process(self, message: Message) -> Iterable[Message] | None:
+    def process(self, message: Message) -> Iterable[Message] | Message | None:
         """Return or yield what follows from one message, which may be nothing."""
         raise NotImplementedError(f"{type(self).__name__} needs a process method")
 
-    def flush(self) -> Iterable[Message] | None:
+    def flush(self) -> Iterable[Message] | Message | None:
         """At the end of the stream, return or yield what is still held."""
         return None
 
@@ -62,10 +66,16 @@ class Node:
 
     def change(self, name: str, value: Any) -> None:
         """Take a new value for one of the `changeable` settings."""
+        setattr(self, name, self.check_change(name, value))
+
+    def witness(self, event: Change | Skip) -> None:
+        """For a node that `archives`: hear of a changed setting, or of a stretch that processing skipped."""
+
+    def check_change(self, name: str, value: Any) -> Any:
         if name not in self.changeable:
             allowed = ", ".join(self.changeable) or "none"
             raise InputError(f"{type(self).__name__}: {name} cannot change in a run. These can: {allowed}")
-        setattr(self, name, checked(type(self), name, value))
+        return checked(type(self), name, value)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -79,27 +89,39 @@ class Node:
 
     def __call__(self, message: Message) -> list[Message]:
         """Process one message. The first one prepares the node, and so does a change of description."""
-        held: list[Message] = []
+        return list(self.feed(message))
+
+    def feed(self, message: Message) -> Iterator[Message]:
+        """As a call, but each message is made only when it is asked for."""
         if not self.inputs:
             self.connect(message.stream)
-        elif message.stream not in self.inputs and self._replaces_input(message.stream):
-            held += self.flush() or ()
-            self.connect(*(message.stream if s.name == message.stream.name else s for s in self.inputs))
-        return [*held, *(self.process(message) or ())]
+        elif message.stream not in self.inputs:
+            stream, names = message.stream, [known.name for known in self.inputs]
+            if stream.name not in names:
+                self.inputs += (stream,)
+            elif not self.archives:
+                yield from self.drain()
+                self.connect(*(stream if known.name == stream.name else known for known in self.inputs))
+        yield from _several(self.process(message))
+
+    def drain(self) -> Iterator[Message]:
+        """Flush, if anything has been prepared."""
+        if self.inputs:
+            yield from _several(self.flush())
 
     def run(self, messages: Iterable[Message]) -> Iterator[Message]:
         """Process a whole stream and flush. Chains read inside out: `opit.run(window.run(source))`."""
         try:
             for message in messages:
-                yield from self(message)
-            if self.inputs:
-                yield from self.flush() or ()
+                yield from self.feed(message)
+            yield from self.drain()
         finally:
             self.inputs = ()
             self.close()
 
-    def _replaces_input(self, stream: Stream) -> bool:
-        return not self.archives and any(known.name == stream.name for known in self.inputs)
+
+def _several(result: Iterable[Message] | Message | None) -> Iterable[Message]:
+    return () if result is None else (result,) if isinstance(result, Message) else result
 
 
 class Source(ABC):
@@ -110,7 +132,10 @@ class Source(ABC):
     """The index just past the last sample, gaps included, where it is known."""
 
     live: bool = False
-    """True where samples cannot wait. Such a source must yield or raise at least every two seconds."""
+    """True where samples cannot wait. Such a source must yield, if only an empty message, twice a second."""
+
+    refused: int = 0
+    """How many messages from a peer were no good."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Message]: ...

@@ -2,6 +2,7 @@
 
 from dataclasses import fields
 from functools import cache
+from pathlib import PurePath
 from typing import Any, get_type_hints
 
 import msgspec
@@ -22,6 +23,8 @@ def checked(cls: type, name: str, value: Any) -> Any:
     annotation = declared(cls)[name]
     if isinstance(value, np.generic | np.ndarray) and annotation is not np.ndarray:
         value = value.tolist()
+    elif isinstance(value, PurePath) and annotation is str:
+        value = str(value)
     try:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:

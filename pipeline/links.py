@@ -1,0 +1,94 @@
+"""Links: ZeroMQ socket pairs with a bounded queue. They block, so nothing is lost between nodes."""
+
+import uuid
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import zmq
+
+from .events import Item
+from .halt import WAKE_MS, Halt
+from .wire import Decoder, Encoder
+
+DEPTH = 8  # messages queued at each end
+
+# Plain integers, and the compiled methods: pyzmq's enums and wrappers cost as much as a small send.
+_MORE, _HAS_MORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
+_send: Any = zmq.backend.Socket.send  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def open_socket(kind: int, depth: int = DEPTH) -> zmq.Socket:
+    """A socket whose calls give up after `WAKE_MS`, and that closes at once."""
+    socket = zmq.Context.instance().socket(kind)
+    socket.hwm, socket.linger = depth, 0
+    socket.sndtimeo = socket.rcvtimeo = WAKE_MS
+    return socket
+
+
+def send_frames(socket: zmq.Socket, frames: list[Any]) -> None:
+    """Send one message, or nothing of it (`zmq.Again`). Large frames are not copied."""
+    for frame in frames[:-1]:
+        _send(socket, frame, _MORE, type(frame) is bytes)
+    _send(socket, frames[-1], 0, type(frames[-1]) is bytes)
+
+
+def receive_frames(socket: zmq.Socket) -> list[Any]:
+    frames: list[Any] = [socket.recv()]
+    while socket.get(_HAS_MORE):
+        frames.append(socket.recv(copy=False).buffer.toreadonly())
+    return frames
+
+
+@dataclass
+class Address:
+    """Where a link starts. Within a process, items wait in `parcels` and the socket carries their tickets:
+    they are immutable, so they need be neither encoded nor copied."""
+
+    endpoint: str
+    parcels: deque[Item] | None
+
+
+class Sender:
+    """Stays open until the whole run is over: ZeroMQ can lose what a closed ipc peer had sent."""
+
+    def __init__(self, halt: Halt, folder: str | None, depth: int = DEPTH) -> None:
+        """`folder`: a private one for the socket's file, if the receiver is in another process."""
+        self._halt, self._encode = halt, Encoder(repeat=False)
+        self.socket = open_socket(zmq.PUSH, depth)
+        if folder is None:
+            self.socket.bind(f"inproc://{uuid.uuid4()}")
+        else:
+            self.socket.bind(
+                f"ipc://{folder}/{uuid.uuid4().hex[:8]}" if zmq.has("ipc") else "tcp://127.0.0.1:*"
+            )
+        self.address = Address(self.socket.get_string(zmq.LAST_ENDPOINT), None if folder else deque())
+
+    def send(self, item: Item) -> None:
+        if (parcels := self.address.parcels) is None:
+            frames = self._encode(item)
+        else:
+            parcels.append(item)
+            frames = [b""]
+        while True:
+            try:
+                return send_frames(self.socket, frames)
+            except zmq.Again:
+                self._halt.check()
+
+
+class Receiver:
+    def __init__(self, address: Address) -> None:
+        self._parcels, self._decode = address.parcels, Decoder()
+        self.socket = open_socket(zmq.PULL)
+        self.socket.connect(address.endpoint)
+
+    def receive(self) -> Item | None:
+        """The next item, or None after `WAKE_MS`."""
+        try:
+            if self._parcels is None:
+                return self._decode(receive_frames(self.socket))
+            self.socket.recv()
+            return self._parcels.popleft()
+        except zmq.Again:
+            return None

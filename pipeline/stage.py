@@ -1,0 +1,141 @@
+"""A node at its place in a running graph."""
+
+import time
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from .errors import InputError, attributed, blame
+from .events import Change, End, Item, Mark, Skip
+from .figures import Meter
+from .join import Join
+from .message import Message, Stream
+from .node import Node
+
+
+class Outlet:
+    """Where one node's output goes. It names and checks each message."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._takers: dict[type, list[Callable[[Item], None]]] = defaultdict(list)
+        self._given: Stream | None = None
+
+    def attach(self, taker: Callable[[Item], None], kinds: Iterable[type]) -> None:
+        for kind in kinds:
+            self._takers[kind].append(taker)
+
+    def carries(self, kind: type) -> bool:
+        return bool(self._takers[kind])
+
+    def send(self, item: Item) -> None:
+        for taker in self._takers[type(item)]:
+            taker(item)
+
+    def describe(self, stream: Stream) -> Stream:
+        """`stream` under this node's name; the same object for as long as it stays the same."""
+        if stream is not self._given and stream != self._given:
+            stream.check()
+            self._named = replace(stream, name=self._name)
+            self._rows = {name: (np.dtype(field.dtype), field.shape) for name, field in stream.fields.items()}
+        self._given = stream
+        return self._named
+
+    def stamp(self, message: Message) -> Message:
+        if not isinstance(message, Message):
+            raise TypeError(f"it gave a {type(message).__name__}, not a Message: see Message.derive")
+        stream, arrays = self.describe(message.stream), message.arrays
+        rows = {name: (array.dtype, array.shape[1:]) for name, array in arrays.items()}
+        if rows != self._rows:
+            raise TypeError(f"its message holds {rows}, but its stream describes {self._rows}")
+        if stream.kind == "samples" and any(len(array) != message.count for array in arrays.values()):
+            raise TypeError(f"its message of {message.count} samples has {len(arrays['data'])} rows")
+        return Message(stream, message.start, message.count, arrays, message.gap_estimated)
+
+
+class Stage:
+    """Orders a node's inputs, applies its changes, flushes it at the end, and measures it."""
+
+    def __init__(self, name: str, node: Node, origins: Sequence[frozenset[str]], meter: Meter) -> None:
+        self.name, self.node, self.outlet = name, node, Outlet(name)
+        self.open_ports = set(range(len(origins)))
+        self._join = Join(origins) if len(origins) > 1 and not node.archives else None
+        self._meter = meter
+
+    def connect(self, streams: Sequence[Stream | None]) -> Stream | None:
+        """Prepare the node, unless its first input can be described only by a message."""
+        self.node.inputs = ()
+        if streams[0] is None:
+            return None
+        with attributed(self.name):
+            output = self.node.connect(*filter(None, streams))
+            return output and self.outlet.describe(output)
+
+    def wanted(self) -> set[int]:
+        return self.open_ports.intersection(self._join.wanted()) if self._join else self.open_ports
+
+    def take(self, port: int, item: Item) -> None:
+        if isinstance(item, End):
+            self.open_ports.remove(port)
+        if self._join:
+            for due in self._join.take(port, item):
+                self._handle(due)
+        elif not (self.open_ports and isinstance(item, End)):
+            self._handle(item)
+
+    def close(self) -> None:
+        self.node.inputs = ()
+        with attributed(self.name):
+            self.node.close()
+
+    def _handle(self, item: Item) -> None:
+        if isinstance(item, Message):
+            self._meter.taken += 1
+            self._emit(self.node.feed(item))
+            self._meter.reached, self._meter.finished_at = item.stop, time.monotonic()
+            if not self._join:
+                self._announce(item.stop)
+        elif isinstance(item, Mark):
+            self._announce(item.stop)
+        elif isinstance(item, End):
+            self._emit(self.node.drain())
+            self.outlet.send(item)
+        elif self.node.archives:
+            with attributed(self.name):
+                self.node.witness(item)
+        elif isinstance(item, Change) and item.node == self.name:
+            self._change(item)
+        elif not isinstance(item, Skip):
+            self.outlet.send(item)
+
+    def _announce(self, stop: int) -> None:
+        if self.outlet.carries(Mark):
+            self.outlet.send(Mark(stop - self.node.lag))
+
+    def _change(self, change: Change) -> None:
+        try:
+            with attributed(self.name):
+                self.node.change(change.setting, change.value)
+        except InputError as error:
+            if change.required:
+                raise
+            warnings.warn(f"{error}. The run goes on as it was", stacklevel=1)
+
+    def _emit(self, messages: Iterator[Any]) -> None:
+        """Send each message as it is made. The wait for room downstream is not the node's time."""
+        while True:
+            began = time.perf_counter()
+            try:
+                message = self.outlet.stamp(next(messages))
+            except StopIteration:
+                return
+            except (Exception, SystemExit) as error:
+                raise blame(self.name, error) from error
+            finally:
+                self._meter.busy += time.perf_counter() - began
+            self._meter.given += 1
+            self.outlet.send(message)

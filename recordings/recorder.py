@@ -1,0 +1,108 @@
+"""The node that records."""
+
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from ..pipeline import Change, Field, InputError, Message, Node, Skip, Stream
+from .layout import CHANGE_TEXT, CHANGES, RESULTS, SAMPLES, SKIPS
+
+_WRITE_SECONDS = 0.2  # what a kill can lose
+_WRITE_BYTES = 2**18  # small messages are gathered, since each write costs several system calls
+
+
+class Recorder(Node):
+    """Writes its inputs to an HDF5 recording: the samples of the first, and the results of the others.
+
+    It never overwrites a file. After a kill or on a full disk, what it had written opens as it is.
+    """
+
+    path: str
+    length: Annotated[int, Meta(ge=0, description="The samples to expect, if that is known.")] | None = None
+    segment_seconds: Annotated[float, Meta(gt=0, le=1e9, description="Otherwise, reserved at a time.")] = (
+        600.0
+    )
+    blueprint: dict[str, Any] | None = None
+    """The pipeline's nodes and settings, from which a replay builds it again."""
+
+    archives = True
+
+    def connect(self, *streams: Stream) -> None:
+        from .writer import Writer  # h5py is slow to load
+
+        first = streams[0]
+        self._groups = {first.name: SAMPLES} if first.kind == "samples" else {}
+        self._events = {
+            name: Stream(kind=name, fields=fields, rate=first.rate, channels=first.channels)
+            for name, fields in {SKIPS: dict[str, Field](), CHANGES: {"json": CHANGE_TEXT}}.items()
+        }
+        self._writer = Writer(
+            Path(self.path).expanduser(),
+            {self._group(stream): stream for stream in streams} | self._events,
+            self.length,
+            self.segment_seconds,
+            input=self._group(first),
+            pipeline=msgspec.json.encode(self.blueprint).decode(),
+        )
+        self._held: dict[str, list[Message]] = {}
+        self._held_bytes, self._fault = 0, None
+        self._lock, self._closing = threading.Lock(), threading.Event()
+        self._timer = threading.Thread(target=self._write_in_time, name="recorder", daemon=True)
+        self._timer.start()
+        self.inputs = streams
+
+    def process(self, message: Message) -> None:
+        if message.count or message.stream.kind != "samples":
+            self._hold(self._group(message.stream), message)
+
+    def witness(self, event: Change | Skip) -> None:
+        if isinstance(event, Skip):
+            count = event.stop - event.start
+            self._hold(SKIPS, Message(self._events[SKIPS], event.start, count, {}, event.gap_estimated))
+        else:
+            facts = {"node": event.node, "setting": event.setting, "value": event.value}
+            text = np.frombuffer(msgspec.json.encode(facts), np.uint8)
+            self._hold(CHANGES, Message(self._events[CHANGES], event.sample, 0, {"json": text}))
+
+    def close(self) -> None:
+        if hasattr(self, "_timer") and not self._closing.is_set():
+            self._closing.set()
+            self._timer.join()
+            try:
+                self._write()
+            finally:
+                self._writer.close()
+
+    def _group(self, stream: Stream) -> str:
+        is_input = stream.kind == "samples" and stream.name in self._groups
+        return SAMPLES if is_input else f"{RESULTS}/{stream.name or stream.kind}"
+
+    def _hold(self, group: str, message: Message) -> None:
+        with self._lock:
+            self._held.setdefault(group, []).append(message)
+            self._held_bytes += sum(array.nbytes for array in message.arrays.values())
+            if self._held_bytes >= _WRITE_BYTES or self._fault:
+                self._write()
+
+    def _write(self) -> None:
+        if self._fault:  # nothing may follow a hole
+            raise self._fault
+        held, self._held, self._held_bytes = self._held, {}, 0
+        try:
+            for group, messages in held.items():
+                self._writer.write(group, messages)
+        except InputError as error:
+            self._fault = error
+            raise
+
+    def _write_in_time(self) -> None:
+        while not self._closing.wait(_WRITE_SECONDS):
+            with self._lock:
+                try:
+                    self._write()
+                except InputError:
+                    return  # raised again by the next message
