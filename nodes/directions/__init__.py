@@ -1,3 +1,6 @@
-"""directions"""
+"""Where the waves come from."""
 
-__all__: list[str] = []
+from .geometry import unit_vectors
+from .node import Directions
+
+__all__ = ["Directions", "unit_vectors"]

@@ -1,0 +1,194 @@
+"""The Directions node."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from msgspec import Meta
+
+from ...pipeline import Field, InputError, Message, Node, Stream
+from ..schedule import Interval, Schedule
+from .geometry import Facing, Geometry, sensor_positions, wave_speed
+from .matrices import Matrices
+from .wideband import Wideband
+
+_ANGLES = "azimuth", "azimuth_std", "elevation", "elevation_std"
+_SPECTRUM_AXIS = np.arange(360.0)
+MAX_SOURCES = 64
+
+
+class Directions(Node):
+    """Subspace or covariance → directions, for any geometry.
+
+    A report has one row a source, strongest first: `azimuth`, `elevation` and their standard errors, in
+    degrees and NaN where unknown, and `strength`, its share (0 to 1) of what the array receives.
+    `meta["convention"]` says how the angles are measured, and `meta["notes"]` lists their ambiguities.
+    """
+
+    sources: Annotated[int, Meta(ge=1, le=MAX_SOURCES)] | None = None
+    """How many sources there are whenever there is any; by default they are counted."""
+    speed: Annotated[float, Meta(gt=0, le=1e9)] | None = None
+    """Of the waves, in m/s; by default that of light with a carrier, and 343 without."""
+    interval: Interval = 0.1
+    summary: bool = False
+    """Give one report on the whole input, at its end."""
+    band: tuple[float, float] | None = None
+    """The frequency bins to use, in hertz; by default all that come."""
+    method: Literal["auto", "music", "capon", "beamscan"] = "auto"
+    facing: Facing = None
+    """The side of a line or flat array that the sources are on: an azimuth as reported, "up" or "down"."""
+    mounting: Annotated[float, Meta(ge=-360, le=360)] = 0.0
+    """Degrees by which the array is turned counter-clockwise from its stated positions."""
+    compass: bool = False
+    """Report bearings, clockwise from north (+y), in place of azimuths."""
+    elevation: bool = True
+    """False takes all sources to lie in the horizontal plane."""
+    memory: Annotated[float, Meta(gt=0, le=1e9)] = 0.4
+    """Seconds in which wideband evidence fades to 1/e."""
+    spectrum: bool = False
+    """Add `spectrum` (1, 360): decibels below the peak, at the azimuths `meta["spectrum_azimuths"]`."""
+
+    changeable = ("sources", "band")
+
+    def prepare(self, stream: Stream) -> Stream:
+        stream.expect("subspace", "covariance")
+        points, speed = sensor_positions(stream), wave_speed(stream, self.speed)
+        self._offsets, frequencies = _frequencies(stream)
+        top = float(abs(frequencies).max())
+        geometry = Geometry(points, speed / top, self.facing, self.mounting, self.compass, self.elevation)
+        narrow = stream.carrier is not None and np.ptp(frequencies) * geometry.aperture < 0.05 * speed
+        self._geometry, self._input = geometry, stream
+        self._voting = not narrow and self.method == "auto"
+        self._check_sources(self.sources)
+        aliasing = _aliasing(geometry, abs(frequencies), speed, narrow)
+        if self._voting:
+            if stream.kind != "subspace":
+                raise InputError("wideband directions need each bin's subspace: put Opit(rank=1) before them")
+            memory = None if self.summary else self.memory * stream.rate
+            self._estimator = Wideband(geometry, frequencies / speed, memory)
+        else:
+            self._estimator = Matrices(geometry, frequencies / speed, narrow, self.method, self.summary)
+        self._estimator.bins = self._bins(self.band)
+        self._schedule = Schedule(self.interval, stream.rate)
+        self._start: int | None = None
+        self._gap_estimated = False
+        fields = {name: Field.of(np.float64) for name in (*_ANGLES, "strength")}
+        turning = "clockwise from north (+y)" if self.compass else "counter-clockwise from +x"
+        meta: dict[str, Any] = {
+            "convention": f"Degrees. Azimuth runs {turning} and points at the source; elevation is upwards.",
+            "notes": geometry.notes() + aliasing,
+            "speed": speed,
+            "mounting": self.mounting,
+            "compass": self.compass,
+        }
+        if self.spectrum:
+            fields["spectrum"] = Field.of(np.float32, len(_SPECTRUM_AXIS))
+            meta["spectrum_azimuths"] = _SPECTRUM_AXIS
+        self._output = stream.derive("directions", fields, **meta)
+        nothing = {name: np.empty((0, *f.shape), f.dtype) for name, f in stream.fields.items()}
+        self._estimator.take(Message(stream, 0, 0, nothing), slice(0))  # these two compile the kernels
+        self._report(0)
+        self._start = None
+        return self._output
+
+    def process(self, message: Message) -> Iterator[Message]:
+        ends, done = message["sample"], 0
+        if self._start is None and len(ends):
+            self._start = message.start
+        self._gap_estimated |= message.gap_estimated
+        if self.summary and len(ends):
+            self._schedule.reached = int(ends[-1])
+        for row in [] if self.summary else self._schedule.due(ends).tolist():
+            self._estimator.take(message, slice(done, row + 1))
+            done = row + 1
+            yield self._report(int(ends[row]))
+        if done < len(ends):
+            self._estimator.take(message, slice(done, None))
+
+    def flush(self) -> Iterator[Message]:
+        if self._schedule.pending:
+            self._schedule.reported = self._schedule.reached
+            yield self._report(self._schedule.reached)
+
+    def change(self, name: str, value: Any) -> None:
+        before = self.settings
+        super().change(name, value)
+        if self.inputs:
+            try:
+                self._check_sources(self.sources)
+                self._estimator.bins = self._bins(self.band)
+            except InputError:
+                setattr(self, name, before[name])
+                raise
+
+    def _check_sources(self, sources: int | None) -> None:
+        n = self._input.channels
+        if sources and sources >= n and not self._voting:
+            raise InputError(
+                f"{n} sensors can show at most {n - 1} sources in narrowband data or by MUSIC, Capon or "
+                f"beam scan, not {sources}: ask for fewer, or leave the count out"
+            )
+
+    def _bins(self, band: tuple[float, float] | None) -> tuple[int, int]:
+        if band is None:
+            return 0, len(self._offsets)
+        if "frequencies" not in self._input.meta:
+            raise InputError("a band needs frequency bins, and the input has none: leave the band out")
+        inside = np.flatnonzero((band[0] <= self._offsets) & (self._offsets <= band[1]))
+        if not len(inside):
+            raise InputError(
+                f"the band {band[0]:g}:{band[1]:g} Hz holds none of the bins, which run from "
+                f"{self._offsets[0]:g} to {self._offsets[-1]:g} Hz: move it or widen it"
+            )
+        return int(inside[0]), int(inside[-1]) + 1
+
+    def _report(self, stop: int) -> Message:
+        found = self._estimator.locate(stop, self.sources)
+        angles = self._geometry.angles(found)
+        arrays = dict(zip(_ANGLES, angles, strict=True), strength=found.strength)
+        if self.spectrum:  # the highest of the cuts along the horizon and through each source
+            cuts = {0.0, *np.nan_to_num(angles[2]).round().tolist()}
+            circles = np.vstack([self._geometry.circle(_SPECTRUM_AXIS, cut) for cut in cuts])
+            power = self._estimator.spectrum(circles).reshape(len(cuts), -1).max(0, keepdims=True)
+            arrays["spectrum"] = 10 * np.log10(np.maximum(power / (power.max() or 1), 1e-6), dtype=np.float32)
+        start = min(self._start or 0, stop)
+        message = Message(self._output, start, stop - start, arrays, self._gap_estimated)
+        self._start, self._gap_estimated = stop, False
+        return message
+
+
+def _frequencies(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
+    """The bins about the carrier, and the waves' own frequencies. Narrowband data is one bin."""
+    complex_ = "complex" in stream.fields["basis" if stream.kind == "subspace" else "matrix"].dtype
+    if "frequencies" not in stream.meta and (stream.carrier is None or not complex_):
+        raise InputError(
+            "directions need a frequency: give the carrier with --carrier"
+            if complex_
+            else "real samples have no phase: take them through Window and Spectrum first"
+        )
+    offsets = np.array(stream.meta.get("frequencies", [0.0]), float)
+    frequencies = offsets + (stream.carrier or 0)
+    if not frequencies.any():
+        raise InputError("waves of 0 Hz have no direction: give a carrier or a band above 0 Hz")
+    return offsets, frequencies
+
+
+def _aliasing(geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool) -> list[str]:
+    """A note if the sensors are over half a wavelength apart, and a warning too if they are far over."""
+    limit, low, top = speed / (2 * geometry.spacing), frequencies.min(), frequencies.max()
+    if limit > 0.99 * top:
+        return []
+    note = (
+        f"The array is {geometry.aperture:.4g} m across and its closest sensors are {geometry.spacing:.4g} m "
+        f"apart, so above {_hertz(limit)} a tone or a narrow band can seem to come from several directions."
+    )
+    if limit < top / 12 or (not narrow and limit < 2 * low):
+        warnings.warn(f"{note} Check that the positions are in metres.", stacklevel=2)
+    return [note]
+
+
+def _hertz(frequency: float) -> str:
+    if frequency >= 1e6:
+        return f"{frequency / 1e6:.1f} MHz"
+    return f"{frequency:.0f} Hz" if frequency >= 100 else f"{frequency:.3g} Hz"

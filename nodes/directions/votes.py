@@ -1,0 +1,171 @@
+"""Cells vote for the directions that match them, and sources are picked one by one.
+
+A cell v matches direction u by m = |a(u)ᴴv|², from 0 to 1, and votes m⁴. A direction gains what its votes
+exceed those that the cells already give to other sources. That removes a source's aliases along with it,
+and leaves its neighbour's cells to the neighbour.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..jit import kernel
+from .sphere import move, on_rim, tangents
+
+FINE_BINS = 16  # a steering vector is the product of two, for bin // FINE_BINS and bin % FINE_BINS
+F: Any = np.float32
+
+
+@kernel
+def cast(
+    vectors: np.ndarray,
+    bins: np.ndarray,
+    first: int,
+    stop: int,
+    coarse: np.ndarray,
+    fine: np.ndarray,
+    votes: np.ndarray,
+    chance: np.ndarray,
+) -> None:
+    """votes (capacity, G) of the ring's cells `first` to `stop`, and their means, `chance`.
+
+    The tables, (bins, n, 2, G), hold conjugated steering vectors.
+    """
+    capacity, G = votes.shape
+    re, im = np.empty(G, F), np.empty(G, F)
+    for cell in range(first, stop):
+        c = cell % capacity
+        f = int(bins[c] + 0.5)
+        for g in range(G):
+            re[g] = im[g] = 0
+        for i in range(vectors.shape[2]):
+            x, y = vectors[c, 0, i], vectors[c, 1, i]
+            a, b = coarse[f // FINE_BINS, i], fine[f % FINE_BINS, i]
+            for g in range(G):
+                p, q = a[0, g] * b[0, g] - a[1, g] * b[1, g], a[0, g] * b[1, g] + a[1, g] * b[0, g]
+                re[g] += x * p - y * q
+                im[g] += x * q + y * p
+        total = F(0)
+        for g in range(G):
+            m = re[g] * re[g] + im[g] * im[g]
+            votes[c, g] = (m * m) * (m * m)
+            total += votes[c, g]
+        chance[c] = total / G
+
+
+@kernel
+def tally(
+    votes: np.ndarray, slots: np.ndarray, w: np.ndarray, base: np.ndarray, gain: np.ndarray, luck: np.ndarray
+) -> None:
+    """gain (G,) ← Σ w · (votes above base). luck (2, cells) ← that excess's mean and mean square over G."""
+    G = len(gain)
+    for g in range(G):
+        gain[g] = 0
+    for c in range(len(slots)):
+        row, weight, floor, total, squares = votes[slots[c]], w[c], base[c], F(0), F(0)
+        for g in range(G):
+            excess = max(row[g] - floor, F(0))
+            gain[g] += weight * excess
+            total += excess
+            squares += excess * excess
+        luck[0, c], luck[1, c] = total / G, squares / G
+
+
+@kernel
+def match(
+    V: np.ndarray, turns: np.ndarray, p: np.ndarray, u: np.ndarray, T: np.ndarray, Y: np.ndarray
+) -> None:
+    """Y (6, cells) ← y = a(u)ᴴv and, but for a factor −2πi · turns, its slopes along T; real, imaginary.
+
+    V (2, n, cells) holds the cells, and `turns` their cycles a metre.
+    """
+    for row in range(6):
+        for c in range(len(turns)):
+            Y[row, c] = 0
+    y0, y1, y2, y3, y4, y5 = Y[0], Y[1], Y[2], Y[3], Y[4], Y[5]
+    for i in range(len(p)):
+        lead = F(p[i, 0] * u[0] + p[i, 1] * u[1] + p[i, 2] * u[2])
+        out = F(p[i, 0] * T[0, 0] + p[i, 1] * T[0, 1] + p[i, 2] * T[0, 2])
+        around = F(p[i, 0] * T[1, 0] + p[i, 1] * T[1, 1] + p[i, 2] * T[1, 2])
+        real, imag = V[0, i], V[1, i]
+        for c in range(len(turns)):
+            # The sine and cosine of half the phase, as series, run on vector lanes; libm's do not.
+            x = turns[c] * lead
+            x = (x - np.rint(x)) * F(math.pi)
+            xx = x * x
+            s = x * (F(1) + xx * (F(-1 / 6) + xx * (F(1 / 120) + xx * (F(-1 / 5040) + xx * F(1 / 362880)))))
+            k = F(1) + xx * (F(-1 / 2) + xx * (F(1 / 24) + xx * (F(-1 / 720) + xx * F(1 / 40320))))
+            cos, sin = k * k - s * s, F(2) * s * k
+            re, im = real[c] * cos + imag[c] * sin, imag[c] * cos - real[c] * sin
+            y0[c] += re
+            y1[c] += im
+            y2[c] += out * re
+            y3[c] += out * im
+            y4[c] += around * re
+            y5[c] += around * im
+
+
+@kernel
+def climb(
+    V: np.ndarray,
+    turns: np.ndarray,
+    times: np.ndarray,
+    w: np.ndarray,
+    base: np.ndarray,
+    p: np.ndarray,
+    shape: int,
+    steps: int,
+    u: np.ndarray,
+    vote: np.ndarray,
+    C: np.ndarray,
+) -> None:
+    """Move u to the top of its gain by Newton's method. Gives each cell's `vote`, and u's covariance C."""
+    cells = len(turns)
+    T, Y = np.empty((2, 3)), np.empty((6, cells), F)
+    i00 = i01 = i11 = 0.0  # the inverse of the curvature
+    for step in range(steps + 1):
+        tangents(u, shape, 0.05, T)
+        match(V, turns, p, u, T, Y)
+        g0 = g1 = stiff = s00 = s01 = s11 = F(0)
+        for c in range(cells):
+            m, k = Y[0, c] ** 2 + Y[1, c] ** 2, F(4 * math.pi) * turns[c]
+            vote[c] = (m * m) * (m * m)
+            share = F(4) * w[c] * m * m if vote[c] > base[c] else F(0)
+            a, b = k * (Y[0, c] * Y[3, c] - Y[1, c] * Y[2, c]), k * (Y[0, c] * Y[5, c] - Y[1, c] * Y[4, c])
+            Y[2, c], Y[3, c] = share * m * a, share * m * b
+            g0 += share * m * a
+            g1 += share * m * b
+            stiff += share * (m * k) ** 2
+            s00 += share * a * a
+            s01 += share * a * b
+            s11 += share * b * b
+        h00 = h01 = h11 = 0.0
+        for i in range(len(p)):
+            out = p[i, 0] * T[0, 0] + p[i, 1] * T[0, 1] + p[i, 2] * T[0, 2]
+            around = p[i, 0] * T[1, 0] + p[i, 1] * T[1, 1] + p[i, 2] * T[1, 2]
+            h00, h01, h11 = h00 + out * out, h01 + out * around, h11 + around * around
+        h00, h01, h11 = (h00 * stiff / (2 * len(p)), h01 * stiff / (2 * len(p)), h11 * stiff / (2 * len(p)))
+        # Scattered cells flatten the peak. Allowing for more than 60% of that could make it a saddle.
+        scatter = min(
+            3.0, 0.6 * h00 / (s00 + 1e-30) if h00 else 3.0, 0.6 * h11 / (s11 + 1e-30) if h11 else 3.0
+        )
+        h00, h11 = h00 - scatter * s00 + 1e-20, h11 - scatter * s11 + 1e-20
+        limit = 0.95 * math.sqrt(h00 * h11)
+        h01 = min(max(h01 - scatter * s01, -limit), limit)
+        determinant = h00 * h11 - h01 * h01
+        i00, i01, i11 = h11 / determinant, -h01 / determinant, h00 / determinant
+        if step == steps:
+            break
+        if on_rim(u, shape) and g0 > 0:
+            move(u, shape, T, 0.0, g1 / h11)
+        else:
+            move(u, shape, T, i00 * g0 + i01 * g1, i01 * g0 + i11 * g1)
+    # The sandwich estimate. Neighbouring cells share their errors, and so may all those of a frame.
+    c00 = c01 = c11 = f00 = f01 = f11 = x = y = 0.0
+    for c in range(cells):
+        a, b = i00 * Y[2, c] + i01 * Y[3, c], i01 * Y[2, c] + i11 * Y[3, c]
+        c00, c01, c11, x, y = c00 + a * a, c01 + a * b, c11 + b * b, x + a, y + b
+        if c == cells - 1 or times[c + 1] != times[c]:
+            f00, f01, f11, x, y = f00 + x * x, f01 + x * y, f11 + y * y, 0.0, 0.0
+    C[0, 0], C[0, 1], C[1, 0], C[1, 1] = 2 * c00 + f00, 2 * c01 + f01, 2 * c01 + f01, 2 * c11 + f11

@@ -1,0 +1,40 @@
+import numpy as np
+from msgspec.structs import replace
+
+from mainlobe.nodes import Covariance, Directions, Opit, Spectrum, Window
+from mainlobe.pipeline import Field, Message, Node
+
+
+class Baseband(Node):
+    """Any samples as complex ones, at a carrier that puts the sensors half a wavelength apart."""
+
+    def prepare(self, stream):
+        data = Field.of(np.result_type(stream.fields["data"].dtype, np.complex64), stream.channels)
+        self._output = replace(stream, fields={"data": data}, carrier=1.8e9)
+        return self._output
+
+    def process(self, message):
+        data = message["data"].astype(self._output.fields["data"].dtype)
+        yield Message(self._output, message.start, message.count, {"data": data})
+
+
+def narrowband(**settings):
+    covariance = Covariance(beta=0.9, window=8, interval=0.02)
+    return [Baseband(), covariance, Opit(rank=5), Directions(interval=0.04, **settings)]
+
+
+def bins(**settings):
+    return [Window(64, hop=32, taper="hann"), Spectrum(band=(300, 2100)), Covariance(**settings)]
+
+
+CHAINS = {
+    "directions-narrowband": lambda: narrowband(spectrum=True),
+    "directions-narrowband-summary": lambda: narrowband(summary=True),
+    "directions-wideband": lambda: [*bins(beta=0.6, interval=0), Opit(rank=1), Directions(interval=0.04)],
+    "directions-wideband-summary": lambda: [
+        *bins(beta=0.6, interval=0),
+        Opit(rank=1),
+        Directions(summary=True),
+    ],
+    "directions-music": lambda: [*bins(beta=0.9, interval=0.08), Directions(2, method="music")],
+}

@@ -1,0 +1,109 @@
+"""Scenes with known directions, and what our estimates are measured against. None of it uses mainlobe."""
+
+import json
+
+import numpy as np
+import soundfile
+
+SOUND, LIGHT = 343.0, 299_792_458.0
+
+
+def line(count, spacing):
+    return np.outer(np.arange(count) * spacing, [1, 0, 0])
+
+
+def ring(count, radius):
+    return radius * towards(np.arange(count) * 360 / count)
+
+
+def towards(azimuth, elevation=0.0):
+    """Unit vectors, (..., 3)."""
+    a, e = np.broadcast_arrays(np.radians(azimuth), np.radians(elevation))
+    return np.stack([np.cos(a) * np.cos(e), np.sin(a) * np.cos(e), np.sin(e)], axis=-1)
+
+
+def apart(a, b):
+    """The angle between azimuths, in degrees."""
+    return abs((np.asarray(a) - b + 180) % 360 - 180)
+
+
+def misses(found, truth, tolerance=10):
+    """How many true azimuths have no estimate of their own within the tolerance."""
+    from scipy.optimize import linear_sum_assignment
+
+    near = apart(np.asarray(found, float)[:, None], truth) <= tolerance
+    return len(truth) - int(near[linear_sum_assignment(near, maximize=True)].sum())
+
+
+def complex_noise(rng, *shape):
+    return (rng.normal(size=shape) + 1j * rng.normal(size=shape)) / np.sqrt(2)
+
+
+def steering(wavelengths, azimuth, elevation=0.0):
+    """(sensors, sources), for positions in wavelengths."""
+    return np.exp(2j * np.pi * wavelengths @ towards(np.atleast_1d(azimuth), elevation).T)
+
+
+def snapshots(rng, wavelengths, azimuth, elevation=0.0, *, snr=20.0, count=1000, coherent=False):
+    """Narrowband data, (count, sensors): Gaussian sources of `snr` dB each in noise of power 1."""
+    a = steering(wavelengths, azimuth, elevation) * 10 ** (np.asarray(snr) / 20)
+    signals = complex_noise(rng, count, a.shape[1])
+    if coherent:
+        signals = signals[:, :1] * np.exp(2j * np.pi * rng.random(a.shape[1]))
+    return signals @ a.T + complex_noise(rng, count, len(a))
+
+
+def arriving(signal, rate, positions, azimuth, elevation=0.0, speed=SOUND):
+    """A real signal as a plane wave at the sensors, (time, sensors)."""
+    lead = (positions - positions.mean(0)) @ towards(azimuth, elevation) / speed
+    turn = np.exp(2j * np.pi * np.outer(np.fft.rfftfreq(len(signal), 1 / rate), lead))
+    return np.fft.irfft(np.fft.rfft(signal)[:, None] * turn, len(signal), axis=0)
+
+
+def cramer_rao(wavelengths, azimuth, elevation=None, *, snr, count):
+    """The stochastic bound on each azimuth, in degrees, from the Fisher information of the whole model.
+
+    The unknowns are the angles (with elevation, if one is given), the sources' covariance and the noise.
+    """
+    k, n = len(azimuth), len(wavelengths)
+    angles = np.concatenate([azimuth, [] if elevation is None else elevation]).astype(float)
+
+    def manifold(values):
+        return steering(wavelengths, values[:k], 0 if elevation is None else values[k:])
+
+    def signal(values):
+        return 10 ** (snr / 10) * manifold(values) @ manifold(values).conj().T
+
+    slopes = [(signal(angles + step) - signal(angles - step)) / 2e-4 for step in 1e-4 * np.eye(len(angles))]
+    a = manifold(angles)
+    for i, j in np.ndindex(k, k):
+        part = np.outer(a[:, i], a[:, j].conj()) * (1 if i <= j else 1j)
+        slopes.append(part + part.conj().T)
+    whitened = np.linalg.solve(signal(angles) + np.eye(n), np.array([*slopes, np.eye(n)]))
+    fisher = count * np.einsum("aij,bji->ab", whitened, whitened).real
+    return np.sqrt(np.diag(np.linalg.inv(fisher))[:k])
+
+
+def talkers(data):
+    """The real recordings: (folder, samples, rate, positions, true azimuths)."""
+    for name in ("square4", "triangle3", "line6"):
+        folder = data / "audio" / name
+        positions = np.loadtxt(folder / "array.csv", delimiter=",", skiprows=1)
+        for file, truth in json.loads((folder / "truth.json").read_text()).items():
+            yield name, *soundfile.read(folder / file, dtype="float32"), positions, truth["azimuth_deg"]
+
+
+def pyroomacoustics_finder(method, rate, positions, sources, band=(300, 3500)):
+    """samples → azimuths by one of pyroomacoustics' methods, with 32 ms frames on a 1° grid."""
+    import pyroomacoustics as pra
+
+    size = 2 ** round(np.log2(0.032 * rate))
+    grid = np.radians(np.arange(360 if np.ptp(positions[:, 1]) else 181))
+    finder = pra.doa.algorithms[method](positions[:, :2].T, rate, size, num_src=sources, azimuth=grid)
+
+    def locate(samples):
+        spectra = pra.transform.stft.analysis(samples, size, size // 2, win=pra.hann(size))
+        finder.locate_sources(spectra.transpose(2, 1, 0), freq_range=list(band))
+        return np.degrees(finder.azimuth_recon)
+
+    return locate
