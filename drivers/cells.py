@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 MAX_CELL = 100  # characters; a longer cell is text
 MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "missing", "-", "--", "–", "—", "?", "."}
 
-_PLAIN = str.maketrans("−–Dd", "--ee", "\u00a0\u202f\u2009'’")  # minus signs, Fortran exponents, digit groups
+_PLAIN = str.maketrans(
+    "−–－．Dd", "---.ee", "\u00a0\u202f\u2009'’"
+)  # minus signs, Fortran exponents, digit groups
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[^\d{mark}]\d*)?") for mark in ",. "
 }
+_SIMPLE = re.compile(r"[-+.\de]+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = r"(\d{1,4}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
 _DATE = re.compile(
@@ -28,13 +30,14 @@ def number(cell: str, decimal: str = "") -> float | complex | None:
         return math.nan
     if len(text) > MAX_CELL or "_" in text:
         return None
-    text = text.translate(_PLAIN)
-    for group in {".": ", ", ",": ". ", "": " "}[decimal]:
-        if group in text:
-            if not _GROUPED[group].fullmatch(text) and group != " ":
+    if not (_SIMPLE.fullmatch(text) and decimal != ","):
+        text = text.translate(_PLAIN)
+        for group in {".": " ,", ",": " .", "": " "}[decimal]:
+            if _GROUPED[group].fullmatch(text):
+                text = text.replace(group, "")
+            elif group in text and group != " ":
                 return None
-            text = text.replace(group, "") if _GROUPED[group].fullmatch(text) else text
-    text = text.replace(",", ".")
+        text = text.replace(",", ".")
     try:
         return float(text)
     except ValueError:
@@ -46,19 +49,15 @@ def number(cell: str, decimal: str = "") -> float | complex | None:
         return None
 
 
-def decimal_marks(cells: Iterable[str]) -> dict[str, str]:
-    """Each mark that some cell uses as its decimal mark beyond doubt, with such a cell."""
-    found = {}
-    for cell in cells:
-        for mark, other in (".,", ",."):
-            if (
-                mark not in found
-                and mark in cell
-                and number(cell, mark) is not None
-                and number(cell, other) is None
-            ):
-                found[mark] = cell
-    return found
+def kind_of(cell: str) -> str:
+    """One of "number", "date", "clock" and "text"; or empty for a missing value."""
+    if cell.lower() in MISSING:
+        return ""
+    if number(cell, ".") is not None or number(cell, ",") is not None:
+        return "number"
+    if clock_seconds(cell) is not None:
+        return "clock"
+    return "text" if microseconds(cell) == (None, None) else "date"
 
 
 def clock_seconds(cell: str) -> float | None:

@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from ..pipeline import InputError
-from .cells import bracketed, words
-from .sheet import Row, Sheet
+from .cells import MISSING, bracketed, words
+from .dialect import Row
+from .layout import counts
+from .sheet import Sheet
 from .units import LENGTH_UNITS
 
 _AXES = {"x": 0, "east": 0, "easting": 0, "y": 1, "north": 1, "northing": 1, "z": 2, "up": 2, "height": 2}
@@ -31,7 +33,7 @@ _NUMBERING = {
 def read_positions(path: Path) -> np.ndarray:
     """(sensors, 3) in metres. Columns go by their names, or else are x, y and z in that order."""
     sheet = Sheet(path)
-    rows = [row for first, lines in sheet.chunks() for row in sheet.rows(first, lines) if any(row[1])]
+    rows = [row for first, lines in sheet.chunks() for row in sheet.rows(first, lines) if {*row[1]} - MISSING]
     labels = [words(cells[0])[:1] for _, cells in rows]
     if labels in ([["x"], ["y"]], [["x"], ["y"], ["z"]]):  # a row an axis
         axes = [
@@ -40,11 +42,11 @@ def read_positions(path: Path) -> np.ndarray:
         ]
         return np.array(axes + [[0.0] * (sheet.width - 1)] * (3 - len(axes))).T
     columns = _named(sheet) or _unnamed(sheet, rows)
-    stated = [sheet.names[k] for k in columns.values() if _unit(sheet.names[k])]
+    stated = [sheet.heading(k) for k in columns.values() if _unit(sheet.heading(k))]
     positions = np.zeros((len(rows), 3))
     for axis, k in columns.items():
         if axis < 2 or any(cells[k] for _, cells in rows):
-            scale = _scale(sheet, sheet.names[k] if _unit(sheet.names[k]) or not stated else stated[0])
+            scale = _scale(sheet, sheet.heading(k) if _unit(sheet.heading(k)) or not stated else stated[0])
             positions[:, axis] = [_value(sheet, line, cells[k]) * scale for line, cells in rows]
     return positions[_order(sheet, rows, set(columns.values()))]
 
@@ -71,17 +73,16 @@ def _named(sheet: Sheet) -> dict[int, int]:
 
 def _unnamed(sheet: Sheet, rows: list[Row]) -> dict[int, int]:
     numeric = [k for k, kind in enumerate(sheet.kinds) if kind == "number" and any(row[k] for _, row in rows)]
-    first = [cells[numeric[0]] for _, cells in rows] if numeric else []
-    counts = len(rows) > 2 and any(first == [str(k + base) for k in range(len(rows))] for base in (0, 1))
-    if numeric and (_is_numbering(sheet.names[numeric[0]]) or (counts and len(numeric) == 4)):
-        del numeric[0]
-    elif (counts and len(numeric) > 1 and first[0] == "1") or (
-        counts and len(numeric) == 3 and any("." in c[numeric[1]] for _, c in rows)
-    ):
-        raise InputError(
-            f"{sheet.path}: the first column could be x or the sensor's number. "
-            "Add a header such as x,y,z or mic,x,y"
-        )
+    if len(numeric) > 1:
+        first, second = ([cells[k] for _, cells in rows] for k in numeric[:2])
+        counted = len(rows) > 2 and counts(first)
+        if _is_numbering(sheet.names[numeric[0]]) or (counted and len(numeric) == 4):
+            del numeric[0]
+        elif counted and not sheet.names[numeric[0]] and len({*second}) > 1:
+            raise InputError(
+                f"{sheet.path}: the first column could be x or the sensor's number. "
+                "Add a header such as x,y,z or mic,x,y"
+            )
     if not 1 <= len(numeric) <= 3:
         raise InputError(
             f"{sheet.path} has {len(numeric)} columns of numbers: give a row a sensor, under the header x,y,z"
@@ -110,7 +111,7 @@ def _unit(heading: str) -> str | None:
 
 def _scale(sheet: Sheet, heading: str) -> float:
     """Metres in the unit that the heading names, or else a note above the table or a column of units."""
-    notes = re.findall(r"(?:\bin |\bunits? ?[:=,;]? ?|[(\[])([a-zµ]+)\b", sheet.preamble.lower())
+    notes = re.findall(r"(?:\bin |\bunits? ?[:=,;]? ?|[(\[])([a-zµ]+)\b", "\n".join(sheet.preamble).lower())
     notes += [
         cells[k].lower()
         for k, name in enumerate(sheet.names)

@@ -2,10 +2,13 @@
 
 import struct
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
+
+import numpy as np
 
 from ..pipeline import InputError
 from .binary import Encoding, File, read_bytes
@@ -39,7 +42,8 @@ class Frame:
         return self.length * self.channels * self.encoding.size
 
 
-Placed = tuple[Frame, File, int, bool]  # the file is at the frame's samples; first index; after a gap?
+Load = Callable[[], np.ndarray]  # gives a frame's bytes, until the next frame is fetched
+Placed = tuple[Frame, Load, int, bool]  # with its first index, and whether a gap comes before it
 
 
 def open_kraken(path: Path | Sequence[Path], options: SourceOptions) -> Reader:
@@ -88,29 +92,29 @@ def _frame(name: object, file: File) -> Frame | None:
     return frame
 
 
-def _frames_on_disk(path: Path) -> Iterator[tuple[Frame, File]]:
+def _frames_on_disk(path: Path) -> Iterator[tuple[Frame, Load]]:
     with path.open("rb", buffering=0) as file:
         end, offset = path.stat().st_size, 0
         while (frame := _frame(path, file)) and file.tell() + frame.size <= end:
             offset = file.tell() + frame.size
-            yield frame, file
+            yield frame, partial(read_bytes, file, frame.size)
             file.seek(offset)
         if offset < end:
             warnings.warn(f"{path} ends inside a frame, which is left out", stacklevel=1)
 
 
-def _frames_in_pipe(name: str, file: File) -> Iterator[tuple[Frame, File]]:
+def _frames_in_pipe(name: str, file: File) -> Iterator[tuple[Frame, Load]]:
     while frame := _frame(name, file):
         if len(samples := read_bytes(file, frame.size)) < frame.size:
             warnings.warn(f"{name} ends inside a frame, which is left out", stacklevel=1)
             return
-        yield frame, samples
+        yield frame, samples.view
 
 
-def _placed(name: object, frames: Iterable[tuple[Frame, File]], options: SourceOptions) -> Iterator[Placed]:
+def _placed(name: object, frames: Iterable[tuple[Frame, Load]], options: SourceOptions) -> Iterator[Placed]:
     """The usable frames. Those that are missing or left out between them make a gap."""
     last, stop = None, 0
-    for frame, file in frames:
+    for frame, load in frames:
         usable = frame.kind == _DATA and frame.synchronised
         if not frame.length or not (usable or (options.all_frames and frame.kind in (_DATA, _CALIBRATION))):
             continue
@@ -124,7 +128,7 @@ def _placed(name: object, frames: Iterable[tuple[Frame, File]], options: SourceO
         skipped = (frame.number - last.number - 1) % 2**32 if last else 0
         # A counter that goes back means that the receiver was restarted, after a pause of any length.
         start = stop + frame.length * (skipped if skipped < 2**31 else 1)
-        yield frame, file, start, skipped > 0
+        yield frame, load, start, skipped > 0
         last, stop = frame, start + frame.length
     if last is None:
         way_out = (
@@ -134,9 +138,8 @@ def _placed(name: object, frames: Iterable[tuple[Frame, File]], options: SourceO
 
 
 def _pieces(placed: Iterable[Placed]) -> Iterator[Piece]:
-    for frame, file, start, after_gap in placed:
-        raw = read_bytes(file, frame.size) if hasattr(file, "readinto") else file
-        samples = frame.encoding.decode(raw, frame.length)  # (channel, time)
+    for frame, load, start, after_gap in placed:
+        samples = frame.encoding.decode(load(), frame.length)  # (channel, time)
         rows = rows_per_message(frame.channels, samples.dtype)
         for first in range(0, frame.length, rows):
             data = samples[:, first : first + rows].T.copy()

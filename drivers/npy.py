@@ -29,10 +29,13 @@ def open_npy(path: Path, options: SourceOptions) -> Source:
 
 def load_npy(path: Path) -> np.memmap:
     """The file's numbers, mapped and not yet read."""
+    with path.open("rb") as file:
+        if file.read(6) != b"\x93NUMPY":
+            raise InputError(f"{path} is not a .npy file: save one array with numpy.save")
     with faults_of(path, ValueError, EOFError, SyntaxError, TypeError, OverflowError, tokenize.TokenError):
         array = np.load(path, mmap_mode="r")
-    if not isinstance(array, np.memmap) or array.dtype.kind not in "iufc":
-        raise InputError(f"{path} must hold one array of numbers, as numpy.save writes it")
+    if array.dtype.kind not in "iufc":
+        raise InputError(f"{path} must hold plain numbers, not {str(array.dtype)[:60]}")
     if not array.size or not array.ndim:
         raise InputError(f"{path} holds no samples")
     return array
@@ -86,7 +89,8 @@ def _grid(path: Path, array: np.ndarray, options: SourceOptions) -> Saved:
     """A "grid" stream: `data` is the whole array, and meta["rates"] has a rate for each of its axes."""
     if options.rate is None:
         warnings.warn(f"{path} has no --rate, so frequencies are in cycles a sample", stacklevel=2)
-    given = [hertz(rate, "--rate") for rate in str(1 if options.rate is None else options.rate).split(",")]
+    listed = str(1 if options.rate is None else options.rate).strip("[]()")  # a Python sequence too
+    given = [hertz(rate, "--rate") for rate in listed.split(",")]
     long_axes = [axis for axis, length in enumerate(array.shape) if length > 1]
     rates = np.full(array.ndim, given[0])
     if len(given) not in (1, len(long_axes)):

@@ -4,6 +4,7 @@ import io
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,13 @@ import numpy as np
 
 from ..pipeline import InputError
 from .background import in_background
-from .binary import Encoding, File, read_bytes
+from .binary import File, read_bytes, read_frames
 from .kraken import SYNC_WORD, pipe_kraken
-from .names import name_facts
+from .names import NameFacts, name_facts
 from .options import SourceOptions
-from .raw import pipe_raw
+from .raw import layout
 from .reader import Piece, Reader
+from .sound_notes import asks_iq
 from .wav import pipe_wav
 
 
@@ -37,16 +39,26 @@ def open_pipe(path: Path | None, options: SourceOptions) -> Reader:
         raise InputError("- reads standard input, but nothing is piped in: try `rtl_sdr - | mainlobe ...`")
     # Unbuffered: a thread that waits in a buffered read holds a lock that Python needs in order to exit.
     pipe = io.FileIO(sys.stdin.fileno(), closefd=False) if path is None else io.FileIO(path)
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # the usual 64 kB would make small messages, and hold 14 ms of an RTL-SDR
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
     if not (head := read_bytes(pipe, 4).tobytes()):
         raise InputError(f"{name} holds no samples")
     file, facts = _Rewound(head, pipe), name_facts(Path(name))
     if head == SYNC_WORD:
         first, pieces = pipe_kraken(name, file, options)
-        encoding, channels, rate, start_time = first.encoding, first.channels, first.rate, first.time
-        facts.carrier = first.carrier
+        encoding, channels = first.encoding, first.channels
+        facts = NameFacts(rate=first.rate, carrier=first.carrier, start_time=first.time)
+    elif head in (b"RIFF", b"RF64", b"BW64"):
+        encoding, channels, rate, size = pipe_wav(name, file)
+        facts, pieces = NameFacts(rate=rate), read_frames(file, encoding, channels, size=size)
+    elif head in (b"fLaC", b"OggS", b"\x93NUM", b"\x89HDF"):
+        raise InputError(f"{name} can carry raw samples, WAV or KrakenSDR frames: name this file instead")
     else:
-        opener = pipe_wav if head in (b"RIFF", b"RF64", b"BW64") else pipe_raw
-        (encoding, channels, rate, pieces), start_time = opener(name, file, options), None
+        encoding, channels = layout(name, facts, options)
+        pieces = read_frames(file, encoding, channels)
     nothing = np.empty((0, channels), encoding.dtype)
 
     def without_waiting() -> Iterator[Piece]:
@@ -63,10 +75,10 @@ def open_pipe(path: Path | None, options: SourceOptions) -> Reader:
         dtype=encoding.dtype,
         channels=channels,
         length=None,
-        rate=rate or facts.rate,
+        rate=facts.rate,
         carrier=facts.carrier if encoding.complex else None,
-        start_time=start_time,
-        iq=options.format is not None and Encoding.named(options.format).complex,
+        start_time=facts.start_time,
+        iq=asks_iq(options),
     )
     reader.live = options.live
     return reader

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..pipeline import InputError
-from .binary import Encoding, File, read_frames
+from .binary import Encoding, read_frames
 from .names import NameFacts, name_facts
 from .options import SourceOptions
 from .reader import Piece, Reader
@@ -29,11 +29,6 @@ def open_raw(path: Path, options: SourceOptions) -> Reader:
         carrier=facts.carrier if encoding.complex or options.iq else None,
         start_time=facts.start_time,
     )
-
-
-def pipe_raw(name: str, file: File, options: SourceOptions) -> tuple[Encoding, int, None, Iterator[Piece]]:
-    encoding, channels = layout(name, name_facts(Path(name)), options)
-    return encoding, channels, None, read_frames(file, encoding, channels)
 
 
 def layout(name: object, facts: NameFacts, options: SourceOptions) -> tuple[Encoding, int]:

@@ -68,7 +68,7 @@ class Reader(Source):
             self._dtype,
             carrier=carrier if carrier and 0 < carrier < np.inf else None,
             positions=positions,
-            start_time=start_time,
+            start_time=start_time if start_time is not None and abs(start_time) < 2**35 else None,
             **meta,
         )
         self.length, self._name, self._pieces = length, name, pieces

@@ -95,10 +95,9 @@ def _open_recording(folder: Folder, name: str, options: SourceOptions) -> Reader
     if facts.metadata_only:
         raise InputError(f"{label} is marked core:metadata_only: it has no samples")
     data = name.removesuffix(META) + DATA
-    if (facts.dataset and folder.size(data) is None) or (
-        facts.dataset and folder.size(beside(name, facts.dataset))
-    ):
-        data = beside(name, facts.dataset)
+    if facts.dataset:  # some writers leave a stale name here when files are renamed
+        named = beside(name, facts.dataset)
+        data = data if folder.size(named) is None and folder.size(data) is not None else named
     if (size := folder.size(data)) is None:
         raise InputError(f"{folder.path / data} is missing: it holds the samples of {name}")
     encoding = Encoding.named(facts.datatype)

@@ -36,7 +36,7 @@ SIGNATURES = {
     (b"\x89HDF", b"MATLAB 7.3"): "sources.open_any_hdf5",
     (b"\x5a\xb9\xf7\x2b",): "kraken.open_kraken",
 }
-# Without --format, a file with no such signature goes by its extension.
+# Without --format, a file with no such signature is a table if it is text, or goes by its extension.
 EXTENSIONS = {
     tuple(RAW_FORMATS): "raw.open_raw",
     (".csv", ".tsv", ".txt"): "table.open_table",
@@ -106,7 +106,7 @@ def _for_card(options: SourceOptions, sensors: int | None, array: Array | None) 
     if array is not None:
         sensors, options = array.inputs or len(array), replace(options, rate=options.rate or array.rate)
     if options.channels is not None:
-        sensors = max(max(parse_channels(options.channels)) + 1, (array.inputs or 0) if array else 0)
+        sensors = max(max(parse_channels(options.channels)) + 1, sensors if array and sensors else 0)
     return replace(options, interleaved=options.interleaved or (sensors and sensors * (1 + bool(options.iq))))
 
 
@@ -122,8 +122,11 @@ def _select(source: Source, options: SourceOptions, array: Array | None) -> Sour
     if channels is None and options.seconds is None and array is None and not paced:
         return source
     positions = None if array is None else array.positions
-    if positions is not None and channels is not None and len(channels) < len(positions) == stream.channels:
-        positions = positions[list(channels)]  # some sensors of the array are left out
+    if array is not None and channels is not None and len(channels) < len(array):
+        wired = list(array.channels or ()) if stream.channels == array.inputs else []
+        wired = wired or (list(range(len(array))) if stream.channels == len(array) else [])
+        if {*channels} <= {*wired}:  # some of the array's sensors are left out
+            positions = array.positions[[wired.index(channel) for channel in channels]]
     return Selection(source, channels, options.seconds, positions, paced)
 
 
@@ -175,7 +178,7 @@ def _open_file(path: Path, options: SourceOptions) -> Source:
     if options.format is None:
         if name.endswith((".xlsx", ".xls", ".ods")):
             raise InputError(f"{path} is a workbook: save the sheet as CSV")
-        openers += [opener for endings, opener in EXTENSIONS.items() if name.endswith(endings)]
-        if b"\n" in head and re.fullmatch(rb"[\t\r\n -~]+", head):
+        if b"\n" in head and re.fullmatch(rb"[\t\r\n -~]+", head) and re.search(rb"\d", head):
             openers.append("table.open_table")
+        openers += [opener for endings, opener in EXTENSIONS.items() if name.endswith(endings)]
     return _opener(openers[0] if openers else "raw.open_raw")(path, options)

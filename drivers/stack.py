@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from ..pipeline import InputError, Message, Source, Stream
+from .reader import rows_per_message
 
 
 class Stack(Source):
@@ -47,9 +48,11 @@ class Stack(Source):
     def __iter__(self) -> Iterator[Message]:
         stream, feeds = self.stream, [iter(source) for source in self._sources]
         heads = {index: head for index, feed in enumerate(feeds) if (head := next(feed, None))}
+        most = max(rows_per_message(stream.channels, self._dtype), 1024)
         while heads:
             start = min(head.start for head in heads.values())
             stop = min(head.stop if head.start == start else head.start for head in heads.values())
+            stop = min(stop, start + most)
             present = {index: head for index, head in heads.items() if head.start == start}
             data = np.empty((stop - start, stream.channels), self._dtype)
             if len(present) < len(feeds):

@@ -11,9 +11,10 @@ import numpy as np
 
 from ..pipeline import InputError
 from .cells import words
+from .dialect import Row
 from .options import SourceOptions
 from .reader import Piece, Reader, hertz, rows_per_message
-from .sheet import Row, Sheet
+from .sheet import Sheet
 from .timeline import Grid, Timeline
 from .units import TIME_UNITS
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from ..pipeline import InputError
 from .cells import MISSING, bracketed, clock_seconds, microseconds, number, words
-from .sheet import Row, Sheet
+from .dialect import Row
+from .sheet import Sheet
 from .units import TIME_UNITS
 
 _TIME_WORDS = {
@@ -69,15 +70,15 @@ class Timeline:
         times, start, unit = self._one_reading(readings, lines), None, self.unit
         if self.style == "clock":  # past midnight
             times = times + _DAY * np.cumsum(np.diff(times, prepend=times[0]) < -_DAY / 2)
-        if self.style == "number":
-            unit, start = self._epoch(float(times.min()))
-        elif self._origin is not None:
-            start = self._origin / 1e6 + float(times.min())
         order = np.argsort(times, kind="stable")
         index = np.empty(len(times), np.int64)
         index[order], step = self._fit(times[order] - times[order[0]], lines[order])
         if self.style == "index" or step is None:
             return Grid(index)
+        if self.style == "number":
+            unit, start = self._epoch(float(times.min()), step)
+        elif self._origin is not None:
+            start = self._origin / 1e6 + float(times.min())
         seconds = step * TIME_UNITS[unit][1]
         if self.style != "number":
             unit = "day" if seconds >= _DAY else "hour" if seconds >= 60 else "second"
@@ -96,22 +97,33 @@ class Timeline:
             return "calendar", [named[unit] for unit in _CALENDAR[:parts]]
         for k, name in enumerate(sheet.names):
             said = words(name)
-            stated = _TIME_WORDS & {*said[:2]} and (k == 0 or self._step(k))
-            hinted = said and (said[0] == "t" or all(word in TIME_UNITS for word in said)) and self._step(k)
             if sheet.kinds[k] == "text" and said and {*said} <= _TIME_WORDS:
                 return "date", [k]  # whose first cell will be refused
-            if (stated or hinted) and sheet.kinds[k] == "number" and not {"sample", "samples"} & {*said}:
+            if sheet.kinds[k] == "number" and self._is_time(k, said):
                 if "date" in said and all(microseconds(cells[k])[0] is not None for _, cells in sheet.sample):
                     return "date", [k]  # 20240131
-                self.unit = self._unit(name)
+                self.unit = self._unit(sheet.heading(k))
                 return "number", [k]
         # An unnamed first column that rises evenly is time, unless --rate says that it is something else.
         step = self._step(0, evenly=True) if sheet.width > 1 and not self._is_index(0) else None
-        unit = next((TIME_UNITS[word] for word in words(sheet.names[0])[1:] if word in TIME_UNITS), None)
+        unit = next(
+            (TIME_UNITS[word] for word in words(bracketed(sheet.heading(0)) or "") if word in TIME_UNITS),
+            None,
+        )
         if step and (rate is None or unit or abs(step * rate - 1) < 0.05):
             self.unit = unit[0] if unit else "second"
             return "number", [0]
         return "", []
+
+    def _is_time(self, column: int, said: list[str]) -> bool:
+        """A first column is time by its name alone. T, h or min, or a later column, must also rise or fall."""
+        if not said or {"sample", "samples"} & {*said}:
+            return False
+        unit = all(word in TIME_UNITS for word in said)
+        stated = bool(_TIME_WORDS & {*said[:2]}) or (unit and said[0].startswith(TIME_UNITS[said[0]][0]))
+        return (stated and column == 0) or (
+            (stated or unit or said[0] == "t") and self._step(column) is not None
+        )
 
     def _unit(self, name: str) -> str:
         said = words(name)
@@ -168,7 +180,7 @@ class Timeline:
         whole = [times for times in readings.T if np.isfinite(times).all()]
         if len(whole) == 1 or (whole and np.array_equal(whole[0], whole[1])):
             return whole[0]
-        if whole and np.median(abs(np.diff(whole[0], append=np.inf))) < _DAY:
+        if whole and abs(np.diff(whole[0], append=np.inf)).min() < _DAY:
             if np.ptp(whole[0]) == np.ptp(whole[1]):  # all on one day, but which?
                 self._origin = None
             return min(whole, key=np.ptp)
@@ -178,17 +190,19 @@ class Timeline:
             "Write dates as in 2024-01-31"
         )
 
-    def _epoch(self, first: float) -> tuple[str, float | None]:
+    def _epoch(self, first: float, step: float) -> tuple[str, float | None]:
         """The unit of a column of numbers, and the Unix time of its first row where the numbers are dates."""
-        name = self._sheet.names[self.columns[0]]
-        said = {*words(name)}
+        said = {*words(self._sheet.heading(self.columns[0]))}
         if not said & TIME_UNITS.keys():
             if said & {"date", "datetime"} and 1e4 < first < 1e5:  # a spreadsheet's days since 1899-12-30
                 return "day", round((first - 25569) * _DAY, 3)
-            if first > 1e11:
+            in_days = 2e4 < first < 6e4 and any(
+                abs(step * count - 1) < 1e-3 for count in (24, 48, 96, 144, 288, 1440)
+            )
+            if first > 1e11 or in_days:
                 raise InputError(
-                    f"{self._sheet.path}: times such as {first:.0f} are too large for seconds. "
-                    "Name their unit in the header, as in time (ms)"
+                    f"{self._sheet.path}: times such as {first:.0f} may not be seconds. "
+                    "Name their unit in the header, as in time (s), time (ms) or time (day)"
                 )
         seconds = first * TIME_UNITS[self.unit][1]
         return self.unit, seconds if 3e8 < seconds < 5e9 and TIME_UNITS[self.unit][1] <= 1 else None

@@ -15,11 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..pipeline import InputError
-from .audio import open_audio, sound_facts
 from .binary import Encoding, File, read_bytes, read_frames
 from .options import SourceOptions
 from .reader import Piece, Reader, rows_per_message
-from .sound_notes import CHUNK, Notes
+from .sound_notes import CHUNK, Notes, sound_facts
 
 MAX_HEADER_CHUNKS = 1000
 _OPEN_ENDED = 0x7FFF0000  # writers that cannot seek back claim about 2 GiB or 4 GiB
@@ -49,6 +48,8 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
     with path.open("rb") as file:
         header = _header(path, file)
         if (encoding := header.encoding) is None:
+            from .audio import open_audio
+
             return open_audio(path, options)
         frame = header.channels * encoding.size
         spans = _spans(path, file, header, frame)
@@ -73,17 +74,13 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
     )
 
 
-def pipe_wav(name: str, file: File, options: SourceOptions) -> tuple[Encoding, int, int, Iterator[Piece]]:
+def pipe_wav(name: str, file: File) -> tuple[Encoding, int, int, int | None]:
+    """Read a pipe's header: the encoding, channels, rate and bytes of the samples that follow."""
     header = _header(name, file)
     if header.encoding is None or b"kiwi" in header.chunks:
         raise InputError(f"this kind of WAV cannot be read from {name}: save it, and name the file")
-    size = header.size if 0 < header.size < _OPEN_ENDED else None
-    return (
-        header.encoding,
-        header.channels,
-        header.rate,
-        read_frames(file, header.encoding, header.channels, 0, size),
-    )
+    ended = 0 < header.size < _OPEN_ENDED or (header.size > 0 and b"ds64" in header.chunks)
+    return header.encoding, header.channels, header.rate, header.size if ended else None
 
 
 def _header(name: object, file: File) -> Header:

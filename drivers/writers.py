@@ -12,7 +12,7 @@ from msgspec import Meta
 from ..pipeline import InputError, Message, Node, Stream
 from .binary import Encoding
 from .names import RAW_FORMATS, name_facts
-from .sigmf_writer import SigmfWriter
+from .sigmf_writer import SigmfArchiveWriter, SigmfWriter
 from .sound_writers import FlacWriter, WavWriter
 from .units import TIME_UNITS
 from .writer import Writer
@@ -119,7 +119,8 @@ class CsvWriter(Writer):
 
 WRITERS: dict[str, type[Writer]] = {
     **dict.fromkeys(RAW_FORMATS, RawWriter),
-    **dict.fromkeys((".sigmf-meta", ".sigmf-data", ".sigmf"), SigmfWriter),
+    **dict.fromkeys((".sigmf-meta", ".sigmf-data"), SigmfWriter),
+    ".sigmf": SigmfArchiveWriter,
     **dict.fromkeys((".csv", ".tsv", ".txt"), CsvWriter),
     ".wav": WavWriter,
     ".flac": FlacWriter,

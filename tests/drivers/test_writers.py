@@ -29,7 +29,7 @@ def save(path, x, rate=1000.0, kept=None, **facts):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("channels", [1, 2, 5])
-@pytest.mark.parametrize("suffix", [".wav", ".sigmf-meta", ".csv", ".tsv", ".npy"])
+@pytest.mark.parametrize("suffix", [".wav", ".sigmf-meta", ".sigmf", ".csv", ".tsv", ".npy"])
 def test_samples_and_gaps_read_back_exactly(tmp_path, suffix, dtype, channels):
     x = noise(dtype, channels)
     x[5, 0] = np.nan
@@ -56,6 +56,7 @@ def test_other_programs_read_what_is_written(tmp_path):
         np.loadtxt(save(tmp_path / "a.csv", x), delimiter=",", skiprows=1)[:, 1:], x
     )
     z = noise(np.complex64)
+    np.testing.assert_array_equal(sigmf.fromfile(str(save(tmp_path / "b.sigmf", z))).read_samples(), z)
     facts = {"carrier": 1e9, "positions": np.eye(3), "start_time": START}
     recording = sigmf.fromfile(str(save(tmp_path / "a.sigmf-meta", z, kept=[(0, 9), (20, 700)], **facts)))
     recording.validate()

@@ -1,0 +1,129 @@
+"""Any damage to a file gives samples or an InputError, in little memory."""
+
+import contextlib
+import io
+import os
+import random
+import re
+import tarfile
+import tracemalloc
+
+import numpy as np
+import pytest
+from sample_files import as_iq, chunk, iqf, kiwi, ramp, sigmf_pair, wav
+
+from mainlobe.drivers import open_source, read_array
+from mainlobe.pipeline import InputError
+
+ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "150"))
+X = ramp(12)
+TOKENS = [
+    b"",
+    b"0",
+    b"-1",
+    b"1e999",
+    b"1e300",
+    b"nan",
+    b"inf",
+    b"9" * 19,
+    b"9" * 400,
+    b"null",
+    b"[]",
+    b"1+2j",
+]
+TOKENS += [
+    *(bytes([byte]) for byte in b'"\n,;\t #(<:'),
+    b"[" * 3000,
+    b"\xff\xff\xff\xff",
+    b"\0\0\0\0",
+    "²".encode(),
+]
+
+
+def damaged(content, rng):
+    content = bytearray(content)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at = rng.randrange(len(content) + 1)
+        at = rng.choice([at, at % 120])  # headers matter most
+        words = list(re.finditer(rb"[\w.]+", bytes(content)))
+        token = rng.choice([*TOKENS, rng.randbytes(1), rng.randbytes(4), content[at - 9 : at]])
+        match rng.randrange(7):
+            case 0:
+                del content[at : at + rng.choice([1, 8, 10**6])]
+            case 1:
+                content[at:at] = token
+            case 2 | 3 if words:
+                content[slice(*rng.choice(words).span())] = token
+            case _:
+                content[at : at + len(token)] = token
+    return content
+
+
+def survive(path, content, load):
+    rng = random.Random(path.name)
+    path.write_bytes(content)
+    load(path)
+    tracemalloc.start()
+    try:
+        for _ in range(ROUNDS):
+            path.write_bytes(damaged(content, rng))
+            with contextlib.suppress(InputError):
+                load(path)
+        assert tracemalloc.get_traced_memory()[1] < 2e7
+    finally:
+        tracemalloc.stop()
+
+
+def stream(path):
+    source, stop = open_source(path, **({"rate": 1} if path.suffix == ".npy" else {})), 0
+    for message in source:
+        assert stop <= message.start <= message.stop <= (source.length or message.stop)
+        assert message["data"].shape == (message.count, source.stream.channels)
+        stop = message.stop
+
+
+def npy():
+    np.save(file := io.BytesIO(), X)
+    return file.getvalue()
+
+
+SOURCES = {
+    "plain.wav": wav(chunk(b"auxi", bytes(40)), chunk(b"data", X.tobytes()), chunk(b"LIST", b"INFO")),
+    "kiwi.wav": kiwi(np.split(X, 3), [0, 1, 3]),
+    "a.iqf": iqf(as_iq(X)) + iqf(as_iq(X), 2),
+    "a.npy": npy(),
+    "numbers.csv": b"Gauge\ntime (ms),a,b\n0,1.5,2\n10,,3\n30,1e3,4\n40,5,6\n",
+    "dates.csv": b"date;time;a\n13/01/2024;23:00;1,5 m\n14/01/2024;00:00;2 m\n14/01/2024;02:00;3 m\n",
+    "calendar.csv": b"year month day re im\n2020 1 1 5 1\n2020 1 2 6 2\n2020 1 4 7 3\n",
+}
+ARRAYS = {
+    "a.csv": b"# in mm\nmic,x,y\n1,0,0\n2,25.5,0\n3,0,-4\n",
+    "bare.csv": b"0 0.5\n1 2\n3 1\n",
+    "a.xml": b'<?xml version="1.0" encoding="utf-8"?><a><pos x="0" y="1" z="0"/><pos x="1" y="0" z="0"/></a>',
+    "a.cfg": b"raw:{fS=8000;nChannels=4;} mapping:{map:(2,1);} general:{mics=({mu=(0,1,0);},{mu=(1,0,0);});}",
+}
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.mark.parametrize("name", SOURCES)
+def test_sources(tmp_path, name):
+    survive(tmp_path / name, SOURCES[name], stream)
+
+
+@pytest.mark.parametrize("name", ARRAYS)
+def test_geometry(tmp_path, name):
+    survive(tmp_path / name, ARRAYS[name], read_array)
+
+
+@pytest.mark.parametrize("name", ["a.sigmf-meta", "a.sigmf-collection", "a.sigmf", "a.sigmf.gz"])
+def test_sigmf(tmp_path, name):
+    first = {"sample_start": 0, "frequency": 1e8, "datetime": "2024-01-01T00:00:00Z", "header_bytes": 4}
+    first |= {"spatial:element_geometry": [{"point": [0, 1, 0]}], "spatial:phase_offset": 9}
+    captures = [first, {"sample_start": 5, "global_index": 9}]
+    meta = sigmf_pair(tmp_path / "a", X, captures=captures, num_channels=1, offset=0, trailing_bytes=4)
+    (tmp_path / "a.sigmf-collection").write_text('{"collection": {"core:streams": [{"name": "a"}]}}')
+    for archive, mode in [("a.sigmf", "w"), ("a.sigmf.gz", "w:gz")]:
+        with tarfile.open(tmp_path / archive, mode) as tar:
+            for file in (meta, meta.with_suffix(".sigmf-data")):
+                tar.add(file, file.name)
+    survive(tmp_path / name, (tmp_path / name).read_bytes(), lambda path: (stream(path), read_array(path)))
