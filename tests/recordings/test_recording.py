@@ -54,7 +54,7 @@ def test_results_of_varying_length_and_shape_come_back(tmp_path):
     assert as_tuples(recording.messages("mine")) == as_tuples(given)
     assert as_tuples(recording.messages("mine", 100, 2500)) == as_tuples(given[100:2500])
     assert len(recording.files) <= 4
-    with pytest.raises(InputError, match="no results named 'other'. It has: mine"):
+    with pytest.raises(InputError, match=r"no results named 'other'\. It has: mine"):
         recording.messages("other")
 
 
@@ -201,7 +201,7 @@ def test_missing_foreign_and_newer_parts_are_named(tmp_path):
         Recording(tmp_path / "b.h5")
     with h5py.File(tmp_path / "b.h5", "r+") as file:
         file.attrs["version"] = 99
-    with pytest.raises(InputError, match="format 99.*upgrade"):
+    with pytest.raises(InputError, match=r"format 99.*upgrade"):
         Recording(tmp_path / "b.h5")
 
 
