@@ -18,9 +18,9 @@ class RecordedSource(Source):
     """
 
     def __init__(
-        self, path: str | Path, start: int = 0, stop: int | None = None, as_run: bool = False
+        self, path: str | Path | Recording, start: int = 0, stop: int | None = None, as_run: bool = False
     ) -> None:
-        self.recording = Recording(path)
+        self.recording = path if isinstance(path, Recording) else Recording(path)
         self.stream = self.recording.stream
         self.length = self.recording.length if stop is None else min(stop, self.recording.length)
         self._start, self._skips = start, self.recording.skips if as_run else []

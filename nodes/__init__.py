@@ -3,11 +3,12 @@
 from . import directions, lines, subspace
 from .directions import *  # noqa: F403
 from .lines import *  # noqa: F403
+from .score import Score
 from .spectrum import Spectrum
 from .subspace import *  # noqa: F403
 from .window import Window
 
-__all__ = ["Spectrum", "Window"]
+__all__ = ["Score", "Spectrum", "Window"]
 __all__ += directions.__all__
 __all__ += lines.__all__
 __all__ += subspace.__all__

@@ -66,9 +66,12 @@ class Pipeline:
             self.steps[name] = Step(part, chosen, placement and _known(placement))
         return name
 
-    def change(self, node: str, setting: str, value: Any, at: int) -> None:
-        """Plan that a setting takes a new value from source sample `at` on."""
-        self.changes.append(checked_change(self.steps, Change(node, setting, value, at, required=True)))
+    def change(self, node: str, setting: str, value: Any, at: int, required: bool = True) -> None:
+        """Plan that a setting takes a new value from source sample `at` on.
+
+        If the node then refuses the value, that ends the run, or is only a warning if it is not `required`.
+        """
+        self.changes.append(checked_change(self.steps, Change(node, setting, value, at, required)))
 
     def start(self, *watch: str, placement: Placement = "threads") -> Run:
         """A run to use in a `with` block, which yields the messages of the nodes in `watch`.

@@ -83,9 +83,12 @@ class Node:
 
     def connect(self, *streams: Stream) -> Stream | None:
         """Prepare for these inputs, and return the output's description."""
-        output = self.prepare(streams[0])
         self.inputs = streams
-        return output
+        try:
+            return self.prepare(streams[0])
+        except BaseException:
+            self.inputs = ()
+            raise
 
     def __call__(self, message: Message) -> list[Message]:
         """Process one message. The first one prepares the node, and so does a change of description."""

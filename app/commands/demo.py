@@ -1,0 +1,23 @@
+from ..options import USUAL_RUNNING, Interval, Running
+
+
+def demo(
+    *, seconds: float | None = None, seed: int = 0, interval: Interval = 0.04, running: Running = USUAL_RUNNING
+) -> None:
+    """Watch three simulated emitters being followed. Needs no hardware.
+
+    Parameters
+    ----------
+    seconds
+        How long to run. By default, until Ctrl-C.
+    seed
+        Of the simulated signals, noise and dropouts.
+    """
+    from ..demo import STORY, Scoreboard, demo_job
+    from ..launch import launch
+    from ..status import say
+
+    job = demo_job(seconds, interval, seed)
+    say(STORY)
+    with Scoreboard(running.json).showing() as board:
+        launch(job, running, board)

@@ -1,0 +1,32 @@
+"""Runs a job for a command: records it, prints its results and tells how it went."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
+
+from ..pipeline import Message, Run
+from .blueprint import describe
+from .job import Job
+from .options import RunOptions
+from .printing import Console
+from .status import progress, telling_of_compilation, tell_figures, tell_losses
+
+
+def launch(job: Job, options: RunOptions, show: Callable[[Message], None] | None = None) -> Run:
+    """Run to the end, or to Ctrl-C. `show` takes each shown message, in place of the usual printing."""
+    usual, show = show is None, show or Console(options.json, named=len(job.show) > 1)
+    with ExitStack() as stack:
+        stack.enter_context(job.source)
+        if options.record is not None:
+            from ..recordings import Recorder
+
+            recorder = Recorder(options.record, length=job.source.length, blueprint=describe(job))
+            job.pipeline.add(recorder, inputs=list(dict.fromkeys(["source", *job.show])))
+        stack.enter_context(telling_of_compilation())
+        with job.pipeline.start(*job.show, placement=options.placement or job.placement) as run:
+            with progress(run, job.source) if usual else nullcontext():
+                for message in run:
+                    show(message)
+            tell_losses(run, job.source)
+            if options.figures:
+                tell_figures(run)
+    return run

@@ -1,0 +1,51 @@
+"""The `mainlobe` command. Whatever is slow to load waits for the command that needs it."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from cyclopts import App, Parameter
+
+# Each is the function of that name in its own module of `commands`.
+COMMANDS = ("demo", "locate", "lines", "track", "record", "replay", "info", "devices")
+
+
+def build_app(names: Sequence[str] = COMMANDS) -> App:
+    app = App(
+        name="mainlobe",
+        help="Subspaces, spectral lines and directions from a sensor array, live or from a file.",
+        help_format="markdown",
+        default_parameter=Parameter(negative=()),
+        result_action="return_value",
+    )
+    for name in names:
+        command = getattr(import_module(f".commands.{name}", __package__), name)
+        app.command(command, sort_key=COMMANDS.index(name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    app = build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+            status = app(arguments)
+        sys.stdout.flush()
+        return status or 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        from ..pipeline import InputError, NodeError
+
+        if os.environ.get("MAINLOBE_TRACEBACK") or not isinstance(error, InputError | NodeError | OSError):
+            raise
+        advice = ". Set MAINLOBE_TRACEBACK=1 to see where" if isinstance(error, NodeError) else ""
+        print(f"Error: {error}{advice}", file=sys.stderr)
+        return 1
