@@ -2,20 +2,24 @@
 
 import difflib
 import inspect
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from ..pipeline import Function, InputError, Node, Pipeline
+from ..pipeline.settings import declared
 from .job import Job
 from .options import parse_band
 
-_WIRING = ("type", "input", "placement")
-_SINKS = {"Save": "drivers", "Recorder": "recordings"}  # they write files or open sockets
+_WIRING = ("type", "input", "inputs", "placement")
+# The nodes that write files or open sockets, by the package that has them.
+_OUTSIDE = {"Recorder": "recordings"} | dict.fromkeys(("Save", "Publish", "Send", "Remote"), "drivers")
 
 
 def describe(job: Job) -> dict[str, Any]:
@@ -31,11 +35,15 @@ def describe(job: Job) -> dict[str, Any]:
 def add_nodes(pipeline: Pipeline, nodes: Mapping[str, Mapping[str, Any]]) -> None:
     """Add the nodes that a blueprint lists. This imports the modules that it names."""
     for name, table in nodes.items():
+        wiring = {
+            key.lower().removesuffix("s"): value for key, value in table.items() if key.lower() in _WIRING
+        }
         try:
-            node = make_node(table.get("type"), {k: v for k, v in table.items() if k not in _WIRING})
-        except InputError as error:
-            raise InputError(f"node {name}: {error}") from None
-        pipeline.add(node, name, table.get("input"), table.get("placement"))
+            node = make_node(wiring.get("type"), {k: v for k, v in table.items() if k.lower() not in _WIRING})
+            inputs = msgspec.convert(wiring.get("input"), str | list[str] | None)
+        except (InputError, msgspec.ValidationError) as error:
+            raise InputError(f"node {name}: {error}") from error
+        pipeline.add(node, name, inputs, wiring.get("placement"))
 
 
 def make_node(kind: Any, settings: Mapping[str, Any]) -> Node:
@@ -44,8 +52,7 @@ def make_node(kind: Any, settings: Mapping[str, Any]) -> Node:
         raise InputError('it needs a type, as in type = "Window" or type = "my_module:MyNode"')
     maker = _import(kind) if ":" in kind else _look_up(kind)
     if inspect.isclass(maker) and issubclass(maker, Node):
-        _check_names(maker, settings)
-        return maker(**settings)
+        return maker(**_as_declared(maker, settings))
     if inspect.isclass(maker) or not callable(maker):
         raise InputError(f"{kind} is neither a subclass of mainlobe.pipeline.Node nor a function")
     return Function(maker, **settings)
@@ -63,6 +70,16 @@ def type_name(node: Node) -> str:
     return name if maker.__module__.startswith("mainlobe.") else f"{maker.__module__}:{name}"
 
 
+def is_sink(part: object) -> bool:
+    """Whether this is a built-in node that gives no output."""
+    return isinstance(part, Node) and type_name(part) in _OUTSIDE.keys() - {"Remote"}
+
+
+def find_modules_in(folder: str | Path) -> None:
+    """Let `module:Name` mean a file there. It comes last, so that a lab's own files hide no library."""
+    sys.path.append(str(Path(folder).absolute()))
+
+
 def hint(word: str, choices: list[str]) -> str:
     close = difflib.get_close_matches(word.lower(), {choice.lower() for choice in choices}, 1)
     meant = [choice for choice in choices if choice.lower() in close]
@@ -70,7 +87,7 @@ def hint(word: str, choices: list[str]) -> str:
 
 
 def _look_up(kind: str) -> Any:
-    for name, package in _SINKS.items():
+    for name, package in _OUTSIDE.items():
         if name.lower() == kind.lower():
             return getattr(import_module(f"..{package}", __package__), name)
     for name, cls in built_in().items():
@@ -81,8 +98,10 @@ def _look_up(kind: str) -> Any:
     installed = entry_points(group="mainlobe.nodes")
     if kind in installed.names:
         return _import(installed[kind].value)
-    known = [*built_in(), *_SINKS, *installed.names]
-    raise InputError(f"there is no node type {kind}, and your own are named as module:Name. {hint(kind, known)}")
+    known = [*built_in(), *_OUTSIDE, *installed.names]
+    raise InputError(
+        f"there is no node type {kind}, and your own are named as module:Name. {hint(kind, known)}"
+    )
 
 
 def _import(kind: str) -> Any:
@@ -94,13 +113,26 @@ def _import(kind: str) -> Any:
         raise InputError(f"cannot load {kind}: {type(error).__name__}: {error}") from error
 
 
-def _check_names(cls: Any, settings: Mapping[str, Any]) -> None:
-    declared = {field.name: field for field in fields(cls)}
-    for name in settings.keys() - declared:
-        raise InputError(f"{cls.__name__} has no setting {name}. {hint(name, list(declared))}")
-    for name, field in declared.items():
-        if name not in settings and field.default is MISSING and field.default_factory is MISSING:
-            raise InputError(f"{cls.__name__} needs the setting {name}")
+def _as_declared(cls: Any, typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings as people type them: in any letter case, with "none" for None, and numbers in quotes."""
+    types, settings = declared(cls), {}
+    names = {name.lower(): name for name in types}
+    for key, value in typed.items():
+        if (name := key if key in types else names.get(key.lower().replace("-", "_"))) is None:
+            raise InputError(f"{cls.__name__} has no setting {key}. {hint(key, list(types))}")
+        if name in settings:
+            raise InputError(f"{name} is given twice")
+        settings[name] = value
+        for guess in (
+            (value, value.lower(), parse_setting(f"{name}={value}")[1]) if isinstance(value, str) else ()
+        ):
+            with suppress(msgspec.ValidationError):
+                settings[name] = msgspec.convert(guess, types[name])
+                break
+    for field in fields(cls):
+        if field.name not in settings and field.default is MISSING and field.default_factory is MISSING:
+            raise InputError(f"{cls.__name__} needs the setting {field.name}")
+    return settings
 
 
 def parse_setting(text: str) -> tuple[str, Any]:

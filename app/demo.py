@@ -74,7 +74,9 @@ class Scoreboard:
             return "No direction was found."
         median = np.searchsorted(self._errors.cumsum(), self._errors.sum() / 2) / 1000
         share = self._right_counts / self._reports
-        return f"Median error {median:.3f}° over {self._reports:,} reports; the count was right in {share:.0%}."
+        return (
+            f"Median error {median:.3f}° over {self._reports:,} reports; the count was right in {share:.0%}."
+        )
 
     def _draw(self, message: Message, time: float) -> None:
         from rich.live import Live
@@ -84,7 +86,12 @@ class Scoreboard:
             places = {round(azimuth / 180 * (_SCALE - 1)) for azimuth in azimuths.tolist()}
             return "".join(mark if place in places else blank for place in range(_SCALE))
 
-        rows = sorted(zip(*(message[name].tolist() for name in ("azimuth", "azimuth_std", "truth", "error")), strict=True))
+        rows = sorted(
+            zip(
+                *(message[name].tolist() for name in ("azimuth", "azimuth_std", "truth", "error")),
+                strict=True,
+            )
+        )
         lines = [
             f"{time:7.1f} s {'0°':<{_SCALE // 2 - 1}}90°{'180°':>{_SCALE // 2 - 1}}",
             f"    truth {scale(message['emitters'], '▼', '·')}",

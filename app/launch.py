@@ -8,14 +8,23 @@ from .blueprint import describe
 from .job import Job
 from .options import RunOptions
 from .printing import Console
-from .status import progress, telling_of_compilation, tell_figures, tell_losses
+from .status import progress, tell_figures, tell_losses, telling_of_compilation
 
 
-def launch(job: Job, options: RunOptions, show: Callable[[Message], None] | None = None) -> Run:
+def launch(job: Job, options: RunOptions, show: Callable[[Message], None] | None = None) -> Run | None:
     """Run to the end, or to Ctrl-C. `show` takes each shown message, in place of the usual printing."""
     usual, show = show is None, show or Console(options.json, named=len(job.show) > 1)
     with ExitStack() as stack:
         stack.enter_context(job.source)
+        if options.publish is not None:
+            from ..drivers import Publish
+
+            job.pipeline.add(Publish(options.publish, options.publish_keys), inputs=job.show or "source")
+        if options.toml:
+            from .pipeline_file import as_toml
+
+            print(as_toml(job, options), end="")
+            return None
         if options.record is not None:
             from ..recordings import Recorder
 

@@ -36,6 +36,15 @@ class RunOptions:
     placement: Literal["inline", "threads", "processes"] | None = None
     """Where the nodes run: by default a thread each. The results are the same."""
 
+    publish: str | None = None
+    """Offer the results to subscribers at this port, or at tcp://HOST:PORT."""
+
+    publish_keys: str | None = None
+    """To publish beyond this machine: its folder from `mainlobe keys`."""
+
+    toml: bool = False
+    """Print this pipeline as a file for `mainlobe run`, and do not run it."""
+
     figures: bool = False
     """At the end, print each node's load, latency and skipped samples."""
 

@@ -12,7 +12,7 @@ from ..drivers.paced import Paced
 from ..drivers.recorded import RecordedSource
 from ..pipeline import InputError, Message, Pipeline, Source
 from ..recordings import Recording
-from .blueprint import add_nodes, built_in, hint, parse_setting
+from .blueprint import add_nodes, built_in, find_modules_in, hint, parse_setting
 from .job import Job
 from .options import RunOptions
 from .printing import Console
@@ -40,7 +40,9 @@ class Excerpt:
         if not length:
             raise InputError(f"{recording.path} holds no samples: its run ended before the first came")
         if not 0 <= self.start * rate < length:
-            raise InputError(f"--start must be from 0 to the recording's {length / rate:g} s, not {self.start:g}")
+            raise InputError(
+                f"--start must be from 0 to the recording's {length / rate:g} s, not {self.start:g}"
+            )
         if self.seconds is not None and not 0 < self.seconds < math.inf:
             raise InputError(f"--seconds must be above 0, not {self.seconds:g}")
         first = round(self.start * rate)
@@ -62,6 +64,8 @@ def replay_job(
                 f"{path} ran a node that is not built in: {name} ({table['type']}). "
                 "Use --stored to see its results, or --trust to import and run it"
             )
+    if trust:
+        find_modules_in(".")
     overridden = {_override(tables, text) for text in settings}
     if not tables:
         say(f"{path} holds no pipeline. To analyse its samples, give it to locate, lines or track.")
@@ -79,7 +83,9 @@ def print_stored(path: str, excerpt: Excerpt, options: RunOptions, changed: bool
     recording = Recording(path)
     if not recording.results:
         raise InputError(f"{path} holds samples but no results")
-    names = [name for name in _blueprint(recording).show if name in recording.results] or list(recording.results)
+    names = [name for name in _blueprint(recording).show if name in recording.results] or list(
+        recording.results
+    )
     console, span = Console(options.json, named=len(names) > 1), excerpt.samples(recording)
     for message in heapq.merge(*(recording.messages(name, *span) for name in names), key=lambda m: m.stop):
         console(message)
@@ -107,7 +113,9 @@ def _needed(recording: Recording) -> tuple[list[str], Tables]:
 
 def _override(tables: Tables, text: str) -> tuple[str, str]:
     key, value = parse_setting(text)
-    known = [f"{name}.{setting}" for name, table in tables.items() for setting in table.keys() - {"type", "input"}]
+    known = [
+        f"{name}.{setting}" for name, table in tables.items() for setting in table.keys() - {"type", "input"}
+    ]
     matches = sorted(name for name in known if key in (name, name.partition(".")[2]))
     if not matches:
         raise InputError(f"the recorded pipeline has no setting {key}. {hint(key, sorted(known))}")

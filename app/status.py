@@ -84,7 +84,9 @@ def tell_losses(run: Run, source: Source) -> None:
     figures = run.figures()["source"]
     if figures.skipped:
         share = figures.skipped / figures.captured
-        say(f"Processing fell behind, and skipped {figures.skipped / source.stream.rate:.1f} s ({share:.0%}).")
+        say(
+            f"Processing fell behind, and skipped {figures.skipped / source.stream.rate:.1f} s ({share:.0%})."
+        )
     if figures.refused:
         say(f"{figures.refused} messages were refused.")
 

@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from .clip import Clip, read
     from .geometry import read_array
     from .presets import PRESETS, Array
+    from .publishing import Publish, Send, Subscribe
+    from .remote import Remote
+    from .simulator import Emitter, Simulator
     from .soundcard import Device, list_devices
     from .sources import open_source
     from .writers import Save, open_writer
@@ -18,8 +21,14 @@ __all__ = [
     "Array",
     "Clip",
     "Device",
+    "Emitter",
+    "Publish",
+    "Remote",
     "Save",
+    "Send",
+    "Simulator",
     "SourceOptions",
+    "Subscribe",
     "list_devices",
     "open_source",
     "open_writer",
@@ -36,6 +45,9 @@ _HOMES = {
     "list_devices": "soundcard",
     "open_source": "sources",
     "Save": "writers",
+    **dict.fromkeys(("Publish", "Send", "Subscribe"), "publishing"),
+    **dict.fromkeys(("Emitter", "Simulator"), "simulator"),
+    "Remote": "remote",
     "open_writer": "writers",
     "read": "clip",
     "read_array": "geometry",

@@ -46,3 +46,9 @@ class SourceOptions:
 
     live: bool = False
     """Treat a pipe as samples that cannot wait, or play a file in real time as if it were a device."""
+
+    keys: str | None = None
+    """For a socket on another host: this host's folder from `mainlobe keys`."""
+
+    insecure: bool = False
+    """Allow a socket on another host without keys, as GNU Radio needs."""

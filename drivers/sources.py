@@ -23,6 +23,8 @@ Spec = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 # For "scheme:rest", the opener takes (rest, options).
 SCHEMES = {
     "mic": "soundcard.SoundCard",
+    "tcp": "publishing.open_tcp",
+    "ipc": "publishing.open_ipc",
 }
 # For a file it takes (path, options). The name decides first, then the first bytes.
 ENDINGS = {

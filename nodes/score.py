@@ -41,7 +41,12 @@ class Score(Node):
         truth = np.full(len(report["azimuth"]), np.nan)
         if len(emitters):
             truth = emitters[np.abs(_turn(report["azimuth"][:, None] - emitters)).argmin(1)]
-        arrays = {**report.arrays, "truth": truth, "error": _turn(report["azimuth"] - truth), "emitters": emitters}
+        arrays = {
+            **report.arrays,
+            "truth": truth,
+            "error": _turn(report["azimuth"] - truth),
+            "emitters": emitters,
+        }
         return Message(self._output, report.start, report.count, arrays, report.gap_estimated)
 
 

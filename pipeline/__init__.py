@@ -5,6 +5,7 @@ from .events import Change, Skip
 from .figures import Figures
 from .function import Function
 from .graph import Pipeline
+from .halt import check_halt, stopping
 from .message import Field, Message, Stream, as_floats, as_samples, read_only
 from .node import Node, Source
 from .plan import Placement
@@ -27,5 +28,7 @@ __all__ = [
     "Stream",
     "as_floats",
     "as_samples",
+    "check_halt",
     "read_only",
+    "stopping",
 ]

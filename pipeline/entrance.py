@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from .errors import InputError, blame
 from .events import Change, End, Skip
 from .figures import Meter
-from .halt import WAKE_MS, Halt, Halted
+from .halt import WAKE_MS, Halt, Halted, current
 from .message import Message
 from .node import Source
 from .stage import Outlet
@@ -100,6 +100,7 @@ class Entrance:
         backlog = Backlog()
 
         def capture() -> None:
+            current.set(self._halt)
             with suppress(Halted):
                 for message in self._captured():
                     self._meter.skipped += backlog.put(message)

@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from .message import Message
+from .message import Message, Stream
 
 
 class Mark(Struct, frozen=True, tag="mark"):
@@ -35,5 +35,12 @@ class Skip(Struct, frozen=True, tag="skip"):
     gap_estimated: bool = False  # the stretch held a gap of unknown length
 
 
-Event = Mark | End | Change | Skip
+class Offer(Struct, frozen=True, tag="offer"):
+    """Greets a peer on a lossless socket: the stream to come, if it is known, and the changes so far."""
+
+    stream: Stream | None
+    changes: list[Change]
+
+
+Event = Mark | End | Change | Skip | Offer
 Item = Message | Event

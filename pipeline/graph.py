@@ -8,7 +8,7 @@ from .errors import InputError
 from .events import Change
 from .figures import Figures
 from .function import Function
-from .message import Message
+from .message import Message, Stream
 from .node import Node, Source
 from .plan import Placement, Step
 from .run import Run, checked_change
@@ -80,6 +80,10 @@ class Pipeline:
         """
         watched = self._producers("the caller", watch) if watch else ()
         return Run(self.steps, _known(placement), watched, self.changes)
+
+    def check(self) -> dict[str, Stream | None]:
+        """Check the whole graph, start no source, and give each node's output where it can be described."""
+        return self.start().check()
 
     def run(self, placement: Placement = "threads") -> dict[str, Figures]:
         """Run to the end of the stream."""

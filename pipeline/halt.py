@@ -2,11 +2,12 @@
 
 import math
 import time
+from contextvars import ContextVar
 
 WAKE_MS = 100  # nothing waits longer than this without a look at the run's state
 
 
-class Halted(Exception):
+class Halted(BaseException):
     """Unwinds a thread that must give up."""
 
 
@@ -31,3 +32,18 @@ class Halt:
     def check(self) -> None:
         if self.stopping and self.overdue >= 0:
             raise Halted
+
+
+current: ContextVar[Halt | None] = ContextVar("halt", default=None)
+"""That of the run which this thread works for."""
+
+
+def stopping() -> bool:
+    """For a source that waits: whether it should end now."""
+    return (halt := current.get()) is not None and halt.stopping
+
+
+def check_halt() -> None:
+    """For a node that waits or works for long: leaves it, by an exception, if its run has given up."""
+    if halt := current.get():
+        halt.check()

@@ -18,9 +18,9 @@ _MORE, _HAS_MORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
 _send: Any = zmq.backend.Socket.send  # pyright: ignore[reportAttributeAccessIssue]
 
 
-def open_socket(kind: int, depth: int = DEPTH) -> zmq.Socket:
+def open_socket(kind: int, depth: int = DEPTH, context: zmq.Context | None = None) -> zmq.Socket:
     """A socket whose calls give up after `WAKE_MS`, and that closes at once."""
-    socket = zmq.Context.instance().socket(kind)
+    socket = (context or zmq.Context.instance()).socket(kind)
     socket.hwm, socket.linger = depth, 0
     socket.sndtimeo = socket.rcvtimeo = WAKE_MS
     return socket

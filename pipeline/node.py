@@ -31,7 +31,7 @@ class Node:
     """The settings that `change` accepts while data flows."""
 
     archives: ClassVar[bool] = False
-    """True for a recorder: it gets messages as they arrive, and all that a live source captured."""
+    """True for a recorder or publisher: it gets messages as they arrive, and all that a live source gave."""
 
     lag: int = 0
     """How many samples the output may trail the input by, for a node that holds samples back."""
@@ -135,7 +135,7 @@ class Source(ABC):
     """The index just past the last sample, gaps included, where it is known."""
 
     live: bool = False
-    """True where samples cannot wait. Such a source must yield, if only an empty message, twice a second."""
+    """True where samples cannot wait. While a source has none, it yields empty ones or asks `stopping()`."""
 
     refused: int = 0
     """How many messages from a peer were no good."""

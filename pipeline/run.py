@@ -61,13 +61,7 @@ class Run:
 
     def __enter__(self) -> Self:
         with self._cleanup as cleanup:
-            cleanup.callback(self._close_workers)
-            self._hire(plan(self._all, self._placement))
-            wiring: Wiring = {}, {}
-            for worker in self._workers.values():
-                streams, addresses = worker.connect(wiring)
-                wiring = wiring[0] | streams, wiring[1] | addresses
-            self.streams = {name: wiring[0][name] for name in self.steps}
+            self._connect()
             for change in self._changes:
                 self._entrance(change.node).request(change)
             cleanup.enter_context(
@@ -106,6 +100,12 @@ class Run:
         if self._signal:
             signal.raise_signal(self._signal)
 
+    def check(self) -> dict[str, Stream | None]:
+        """In place of running."""
+        with self._cleanup:
+            self._connect()
+        return self.streams
+
     def stop(self) -> None:
         """End the sources now; the nodes finish what they have, and flush. Any thread may call this."""
         self._halt.stop()
@@ -133,11 +133,20 @@ class Run:
             )
         return figures
 
+    def _connect(self) -> None:
+        self._hire(plan(self._all, self._placement))
+        wiring: Wiring = {}, {}
+        for worker in self._workers.values():
+            streams, addresses = worker.connect(wiring)
+            wiring = wiring[0] | streams, wiring[1] | addresses
+        self.streams = {name: wiring[0][name] for name in self.steps}
+
     def _hire(self, shares: list[Share]) -> None:
         self._meters = {name: Meter() for name in self._all}
         folder = None
         if any(share.own_process for share in shares):
             folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mainlobe-"))
+        self._cleanup.callback(self._close_workers)
         for share in shares:
             if folder and share.own_process:
                 from multiprocessing.sharedctypes import RawValue

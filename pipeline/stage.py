@@ -104,13 +104,14 @@ class Stage:
         elif isinstance(item, End):
             self._emit(self.node.drain())
             self.outlet.send(item)
-        elif self.node.archives:
+        elif isinstance(item, Change | Skip) and self.node.archives:
             with attributed(self.name):
                 self.node.witness(item)
-        elif isinstance(item, Change) and item.node == self.name:
-            self._change(item)
-        elif not isinstance(item, Skip):
-            self.outlet.send(item)
+        elif isinstance(item, Change):
+            if item.node == self.name:
+                self._change(item)
+            else:
+                self.outlet.send(item)
 
     def _announce(self, stop: int) -> None:
         if self.outlet.carries(Mark):

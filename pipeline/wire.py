@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from .errors import InputError
-from .events import Event, Item
+from .events import Event, Item, Offer
 from .message import Message, Stream
 
 MAGIC, VERSION = b"MLOB", 1
@@ -106,7 +106,10 @@ class Decoder:
             raise WireError(f"a description of {text_bytes} bytes is past the limit of {MAX_TEXT_BYTES}")
         offset = _HEAD.size + 8 * arrays + text_bytes
         if flags & _EVENT:
-            return _decode_event(frame[_HEAD.size : offset])
+            event = _decode_event(frame[_HEAD.size : offset])
+            if isinstance(event, Offer) and event.stream:
+                event.stream.check()
+            return event
         layout = self._described(bytes(frame[offset - text_bytes : offset])) if text_bytes else self._layout
         if layout is None or arrays != len(layout.fields) or start < 0 or not 0 <= count < 2**63 - start:
             raise WireError("a message's header does not agree with its description")

@@ -9,7 +9,7 @@ import zmq
 
 from .entrance import Entrance
 from .figures import Meter
-from .halt import WAKE_MS, Halt, Halted
+from .halt import WAKE_MS, Halt, Halted, current
 from .links import DEPTH, Address, Receiver, Sender
 from .message import Message, Stream
 from .node import Source
@@ -64,6 +64,7 @@ class Worker:
 
     def work(self) -> None:
         """Run to the end of the stream, and close the nodes. A fault halts the whole run."""
+        current.set(self._halt)
         for job in (
             self.entrance.work if self.entrance else lambda: deque(self.steps(), 0),
             self._nodes.close,

@@ -2,7 +2,11 @@ from ..options import USUAL_RUNNING, Interval, Running
 
 
 def demo(
-    *, seconds: float | None = None, seed: int = 0, interval: Interval = 0.04, running: Running = USUAL_RUNNING
+    *,
+    seconds: float | None = None,
+    seed: int = 0,
+    interval: Interval = 0.04,
+    running: Running = USUAL_RUNNING,
 ) -> None:
     """Watch three simulated emitters being followed. Needs no hardware.
 

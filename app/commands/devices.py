@@ -18,5 +18,7 @@ def devices(*, json: Json = False) -> None:
     else:
         table = Table("SOURCE", "system", "channels", "rate Hz", "", box=None)
         for card in found:
-            table.add_row(f"mic:{card.name}", card.host, f"{card.channels}", f"{card.rate:g}", "default" * card.default)
+            table.add_row(
+                f"mic:{card.name}", card.host, f"{card.channels}", f"{card.rate:g}", "default" * card.default
+            )
         Console(markup=False, emoji=False, highlight=False).print(table)

@@ -27,4 +27,7 @@ def lines(
 
     job = Job.reading(source, reading)
     size = window if window is not None else job.source.length if job.stream.meta.get("whole") else None
-    launch(job.chain({"window": Window(1024 if size is None else size, pad=True), "lines": Lines(method)}), running)
+    launch(
+        job.chain({"window": Window(1024 if size is None else size, pad=True), "lines": Lines(method)}),
+        running,
+    )

@@ -1,10 +1,16 @@
-from dataclasses import replace
-
-from ..options import USUAL_READING, USUAL_RUNNING, ArrayName, Reading, SourceName
+from ..options import USUAL_READING, ArrayName, Reading, RunOptions, SourceName
 
 
 def record(
-    source: SourceName, file: str, /, *, array: ArrayName = None, reading: Reading = USUAL_READING
+    source: SourceName,
+    file: str,
+    /,
+    *,
+    array: ArrayName = None,
+    publish: str | None = None,
+    publish_keys: str | None = None,
+    toml: bool = False,
+    reading: Reading = USUAL_READING,
 ) -> None:
     """Keep a source's samples in a recording, which any command can read later.
 
@@ -12,12 +18,22 @@ def record(
     ----------
     file
         The new HDF5 file.
+    publish
+        Also offer the samples to subscribers at this port, or at tcp://HOST:PORT.
+    publish_keys
+        To publish beyond this machine: its folder from `mainlobe keys`.
+    toml
+        Print this pipeline as a file for `mainlobe run`, and do not run it.
     """
     from ..job import Job
     from ..launch import launch
     from ..status import say
 
     job = Job.reading(source, reading, array)
-    samples = launch(job, replace(USUAL_RUNNING, record=file)).figures()["source"].captured
-    channels = f"{job.stream.channels} channel{'s' * (job.stream.channels > 1)}"
-    say(f"Recorded {samples / job.stream.rate:,.1f} s of {channels} in {file}." if samples else "No sample came.")
+    if run := launch(job, RunOptions(record=file, publish=publish, publish_keys=publish_keys, toml=toml)):
+        seconds, channels = run.figures()["source"].captured / job.stream.rate, job.stream.channels
+        say(
+            f"Recorded {seconds:,.1f} s of {channels}-channel samples in {file}."
+            if seconds
+            else "No sample came."
+        )

@@ -22,7 +22,10 @@ class DirectionsPrinter(Printer):
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream)
         self._names = [name for name in _COLUMNS if name in stream.fields]
-        self.columns = [("time s", 9), *((_COLUMNS[name][0], max(len(_COLUMNS[name][0]), 5)) for name in self._names)]
+        self.columns = [
+            ("time s", 9),
+            *((_COLUMNS[name][0], max(len(_COLUMNS[name][0]), 5)) for name in self._names),
+        ]
 
     def notes(self) -> Iterable[str]:
         return [*filter(None, [self.stream.meta.get("convention")]), *super().notes()]

@@ -26,7 +26,9 @@ class LinesPrinter(Printer):
         time = f"{record['time']:.3f}"
         for index, line in enumerate(record["lines"]):
             loudest = np.argmax(line["amplitude"])
-            values = [line[name] for name in _NAMES[1:4]] + [np.ravel(line[name])[loudest] for name in _NAMES[4:]]
+            values = [line[name] for name in _NAMES[1:4]] + [
+                np.ravel(line[name])[loudest] for name in _NAMES[4:]
+            ]
             yield ["" if index else time, *map(number, values, (".8g", ".2g", ".3g", ".4g", ".3f"))]
         if not record["lines"]:
             yield [time, "no lines"]

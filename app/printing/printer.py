@@ -34,12 +34,14 @@ class Printer:
         return {"sample": sample, "time": sample / self.stream.rate}
 
     def line(self, cells: Sequence[str]) -> str:
-        return "  ".join(cell.rjust(width) for cell, (_, width) in zip(cells, self.columns, strict=False)).rstrip()
+        return "  ".join(
+            cell.rjust(width) for cell, (_, width) in zip(cells, self.columns, strict=False)
+        ).rstrip()
 
 
 def plain(array: np.ndarray) -> Any:
     """Nested lists for JSON, in which NaN is null. A complex number is [real, imaginary]."""
-    return (np.stack([array.real, array.imag], -1) if array.dtype.kind == "c" else array).tolist()
+    return (np.stack([np.real(array), np.imag(array)], -1) if array.dtype.kind == "c" else array).tolist()
 
 
 def by_row(message: Message, names: Iterable[str]) -> list[Record]:

@@ -11,19 +11,55 @@ from numba.core import event
 
 from mainlobe import nodes
 from mainlobe.nodes import Spectrum, Window
-from mainlobe.pipeline import Message, Node
+from mainlobe.pipeline import Field, Message, Node
 
 RATE, CHANNELS, LENGTH = 8000.0, 6, 1500
 DTYPES = [np.float32, np.float64, np.complex64, np.complex128]
 
+
+class Joined(Node):
+    """A node with two inputs as a chain's last: `front`'s output, and the samples that `front` is fed."""
+
+    def __init__(self, front, node):
+        self.front, self.node = front, node
+
+    def prepare(self, stream):
+        result = stream
+        for node in self.front:
+            result = node.connect(result)
+        return self.node.connect(result, self._samples(Message(stream, 0, 0, {})).stream)
+
+    def process(self, message):
+        return self._through([message], flush=False) + self.node(self._samples(message))
+
+    def flush(self):
+        return [*self._through([], flush=True), *self.node.drain()]
+
+    def _samples(self, message):
+        """With a simulator's truth beside them."""
+        stream = message.stream.derive("samples", message.stream.fields | {"truth": Field.of(np.float32, 2)})
+        truth = np.tile(np.float32([60, 107]), (message.count, 1))
+        return Message(stream, message.start, message.count, {**message.arrays, "truth": truth})
+
+    def _through(self, messages, flush):
+        for node in self.front:
+            messages = [out for m in messages for out in node(m)] + list(node.drain() if flush else ())
+        return [out for m in messages for out in self.node(m)]
+
+
+def narrowband():
+    return [nodes.Covariance(beta=0.9, window=8, interval=0.02), nodes.Directions(interval=0.02)]
+
+
 CHAINS = {
+    "score": lambda: [Joined(narrowband(), nodes.Score())],
     "window": lambda: [Window(8)],
     "window-overlap": lambda: [Window(50, hop=20, taper="hann", pad=True)],
     "window-sparse": lambda: [Window(5, hop=12)],
     "spectrum": lambda: [Window(64, hop=32, taper="hann"), Spectrum(band=(300, 3000))],
 }
 for path in sorted(Path(__file__).parent.glob("*/chains.py")):  # each family of nodes lists its own
-    CHAINS |= runpy.run_path(str(path))["CHAINS"]
+    CHAINS |= runpy.run_path(str(path), {"Joined": Joined})["CHAINS"]
 
 every_chain = pytest.mark.parametrize("name", CHAINS)
 every_dtype = pytest.mark.parametrize("dtype", DTYPES)
@@ -66,7 +102,7 @@ def pieces(whole, edges):
 
 def test_every_node_is_in_the_harness():
     public = {cls for cls in vars(nodes).values() if isinstance(cls, type) and issubclass(cls, Node)}
-    assert public == {type(make()[-1]) for make in CHAINS.values()}
+    assert public == {type(getattr(last := make()[-1], "node", last)) for make in CHAINS.values()}
 
 
 @every_chain
