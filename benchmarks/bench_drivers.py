@@ -53,7 +53,7 @@ def kraken_frames(path, length):
 
 
 def comparisons():
-    x = np.random.default_rng(0).normal(0, 0.1, (2**20, 8)).astype(np.float32)
+    x = np.random.default_rng(0).normal(0, 0.1, (2**22, 8)).astype(np.float32)
     with tempfile.TemporaryDirectory() as name:
         yield from streaming(Path(name), x)
         yield from whole(Path(name), x)

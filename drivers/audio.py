@@ -7,7 +7,7 @@ import numpy as np
 import soundfile
 
 from .options import SourceOptions
-from .reader import MAX_INDEX, Piece, Reader, faults_of, rows_per_message
+from .reader import MAX_INDEX, Piece, Reader, faults_of
 from .sound_notes import Notes, sound_facts
 
 
@@ -24,8 +24,8 @@ def open_audio(path: Path, options: SourceOptions) -> Reader:
         notes = Notes.of(file.comment)
         dtype = "float64" if file.subtype in ("DOUBLE", "PCM_32", "ALAC_32") else "float32"
 
-    def pieces() -> Iterator[Piece]:
-        start, rows = 0, rows_per_message(channels, dtype)
+    def pieces(rows: int) -> Iterator[Piece]:
+        start = 0
         with faults_of(path, soundfile.SoundFileError), _Sequential(path) as file:
             while len(data := file.read(rows, dtype, always_2d=True)):
                 for first, stop, channel in notes.gaps:

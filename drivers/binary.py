@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..pipeline import InputError, as_floats
-from .reader import Piece, rows_per_message
+from .reader import Piece
 
 File = Any  # open for binary reading: a file, a pipe or an archive's member
 
@@ -72,32 +72,36 @@ class Encoding:
         return values.view(self.dtype).reshape(-1, channels)
 
 
-def read_bytes(file: File, count: int) -> np.ndarray:
-    """The next `count` bytes, or those before the end. A pipe may deliver them in several parts."""
-    buffer, filled = np.empty(count, np.uint8), 0
-    while filled < count and (got := file.readinto(buffer[filled:])):
+def fill(file: File, buffer: np.ndarray) -> int:
+    """Read until the buffer is full or the file ends, and count the bytes. One read may give only some."""
+    filled = 0
+    while filled < len(buffer) and (got := file.readinto(buffer[filled:])):
         filled += got
-    return buffer[:filled]
+    return filled
+
+
+def read_bytes(file: File, count: int) -> np.ndarray:
+    """The next `count` bytes, or those before the end."""
+    buffer = np.empty(count, np.uint8)
+    return buffer[: fill(file, buffer)]
 
 
 def read_frames(
-    file: File, encoding: Encoding, channels: int, start: int = 0, size: int | None = None
+    file: File, encoding: Encoding, channels: int, rows: int, start: int = 0, size: int | None = None
 ) -> Iterator[Piece]:
     """The next `size` bytes of interleaved samples, or all of them. A pipe's come as soon as they arrive."""
     frame = channels * encoding.size
-    most, left = frame * rows_per_message(channels, encoding.dtype), 2**63 if size is None else size
+    most, left = frame * rows, 2**63 if size is None else size
     while left > 0:
         buffer = np.empty(min(most, left), np.uint8)
         if not (got := file.readinto(buffer)):
             return
-        if lacking := min(-got % frame, len(buffer) - got):
-            rest = read_bytes(file, lacking)
-            buffer[got : got + len(rest)] = rest
-            got += len(rest)
+        if got % frame:
+            got += fill(file, buffer[got : got + -got % frame])
         if got % frame:
             warnings.warn(f"the input ends inside a sample: {got % frame} bytes are left out", stacklevel=2)
         if count := got // frame:
             whole = buffer[: count * frame]
             # A short read must not keep the whole buffer alive while its message waits in a queue.
-            yield Piece(start, encoding.decode(whole if 2 * got > most else whole.copy(), channels))
+            yield Piece(start, encoding.decode(whole if 2 * got > len(buffer) else whole.copy(), channels))
         start, left = start + count, left - got

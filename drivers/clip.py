@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..pipeline import InputError, Stream
+from ..pipeline import InputError, Source, Stream
+from .reader import Reader
 from .sources import Spec, open_source
 
 MAX_GAP_BYTES = 2**30  # of NaN beyond the size of the samples themselves
+_WAY_OUT = "read its beginning with seconds=, or stream it with open_source"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,36 +55,35 @@ def read(spec: Spec, **options: Any) -> Clip:
             return Clip(np.array(data[0] if stream.kind == "covariance" and len(data) == 1 else data), stream)
         if source.live and source.length is None and spec != "-":
             raise InputError(f"{spec} never ends: say how much to read with seconds=")
-        data, stop, held, retuned = np.empty((0, stream.channels), stream.fields["data"].dtype), 0, 0, False
-        for message in source:
-            held += message.count
-            if (message.stop - 2 * held) * data.itemsize * stream.channels > MAX_GAP_BYTES:
-                raise InputError(
-                    f"{spec} has gaps of {message.stop - held} samples, too many to fill with NaN: "
-                    "read the part before them with seconds=, or stream it with open_source"
-                )
-            if message.stop > len(data):
-                data = _enlarged(data[:stop], message.stop, source.length)
+        try:
+            return Clip(_gathered(spec, source), stream)
+        except MemoryError:
+            raise InputError(f"{spec} does not fit in memory: {_WAY_OUT}") from None
+
+
+def _gathered(spec: Spec, source: Source) -> np.ndarray:
+    stream, length = source.stream, source.length
+    data = np.empty((0, stream.channels), stream.fields["data"].dtype)
+    stop, held, row_bytes, retuned = 0, 0, data.itemsize * stream.channels, False
+    # A file that comes as one message is not copied again.
+    for message in source.messages(length) if isinstance(source, Reader) and length else source:
+        held += message.count
+        if (message.stop - 2 * held) * row_bytes > MAX_GAP_BYTES:
+            raise InputError(
+                f"{spec} has gaps of {message.stop - held} samples, too many to fill: {_WAY_OUT}"
+            )
+        if message.count == length and isinstance(source, Reader):
+            data = message["data"]
+            data.setflags(write=True)
+        else:
+            if message.stop > len(data):  # pages cost nothing until they are written
+                rows = length if length and message.stop <= length < 2**34 // row_bytes else 2 * message.stop
+                data, before = np.empty((rows, stream.channels), data.dtype), data
+                data[:stop] = before[:stop]
             data[stop : message.start] = np.nan
             data[message.start : message.stop] = message["data"]
-            stop = max(stop, message.stop)
-            if message.stream.carrier != stream.carrier and not retuned:
-                warnings.warn(
-                    f"{spec} is retuned at sample {message.start}: .carrier is the first", stacklevel=2
-                )
-                retuned = True
-        return Clip(data[:stop], stream)
-
-
-def _enlarged(data: np.ndarray, needed: int, length: int | None) -> np.ndarray:
-    """Room for the stated length if the system grants it, since pages cost nothing until they are written."""
-    for rows in (max(length or 2 * needed, needed), 2 * needed):
-        try:
-            larger = np.empty((rows, data.shape[1]), data.dtype)
-        except (MemoryError, ValueError):
-            continue
-        larger[: len(data)] = data
-        return larger
-    raise InputError(
-        "the input does not fit in memory: read part with seconds=, or stream it with open_source"
-    )
+        stop = max(stop, message.stop)
+        if message.stream.carrier != stream.carrier and not retuned:
+            warnings.warn(f"{spec} is retuned at sample {message.start}: .carrier is the first", stacklevel=3)
+            retuned = True
+    return data[:stop]

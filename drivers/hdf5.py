@@ -12,7 +12,7 @@ from ..pipeline import InputError, Source, as_floats
 from .names import in_natural_order
 from .npy import time_is_last
 from .options import SourceOptions
-from .reader import Piece, Reader, faults_of, rows_per_message
+from .reader import Piece, Reader, faults_of
 
 _DAMAGE = (KeyError, RuntimeError, ValueError, TypeError)
 _MAX_READ_BYTES = 2**25
@@ -37,11 +37,11 @@ def open_hdf5(path: Path, options: SourceOptions) -> Source:
         rate, carrier = _attribute(first, _RATE), _attribute(first, _CARRIER)
         start_time = _attribute(file["muh5"], re.compile("timestamp")) if megamicros else None
 
-    def pieces() -> Iterator[Piece]:
+    def pieces(rows: int) -> Iterator[Piece]:
         start = 0
         with faults_of(path, *_DAMAGE), h5py.File(path, "r") as file:
             for name in names:
-                for data in _blocks(file[name], transposed, rows_per_message(channels, dtype)):
+                for data in _blocks(file[name], transposed, rows):
                     yield Piece(start, _numbers(data[:, skipped:]))
                     start += len(data)
 
@@ -112,11 +112,12 @@ def _attribute(item: Any, pattern: re.Pattern[str]) -> float | None:
 
 
 def _blocks(dataset: Any, transposed: bool, rows: int) -> Iterator[np.ndarray]:
-    """(time, channel) blocks of at most `rows`. Whole chunks are read, so that none is unpacked twice."""
+    """(time, channel) blocks of about `rows`. Whole chunks are read, so that none is unpacked twice."""
     length, step = dataset.shape[transposed], rows
     if dataset.chunks and length:
         chunk, row_bytes = dataset.chunks[transposed], dataset.dtype.itemsize * (dataset.size // length)
-        step = min(max(rows // chunk, 1) * chunk, max(_MAX_READ_BYTES // row_bytes, rows))
+        step = min(-(-rows // chunk) * chunk, max(_MAX_READ_BYTES // row_bytes, 2 * rows))
+        rows = step if step <= 2 * rows else rows
     for start in range(0, length, step):
         block = dataset[:, start : start + step].T if transposed else dataset[start : start + step]
         for first in range(0, len(block), rows):

@@ -59,7 +59,7 @@ def open_kraken(path: Path | Sequence[Path], options: SourceOptions) -> Reader:
     return Reader(
         name,
         options,
-        lambda: _pieces(placed()),
+        lambda _: _pieces(placed()),
         dtype=first.encoding.dtype,
         channels=first.channels,
         length=start + last.length,

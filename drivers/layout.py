@@ -99,7 +99,12 @@ def _header(above: list[Row], comments: set[int], first_data: int) -> tuple[int,
         values = [cell for cell in cells if kind_of(cell) not in ("text", "")]
         numbered = len(values) > 1 and counts(values)  # time,1,2,3
         mixed = not headers and (2 * len(values) <= len(cells) or all(map(str.isdigit, values)))
-        if line in comments or not values or (cells[0] not in values and (numbered or mixed)):
+        if (
+            line in comments
+            or not values
+            or counts(cells)
+            or (cells[0] not in values and (numbered or mixed))
+        ):
             headers.append((line, cells))
         elif line == first_data - 1 and not headers:
             return line, []
@@ -127,10 +132,10 @@ def counts(cells: list[str]) -> bool:
 
 
 def _is_numbering(cells: list[str], following: list[str]) -> bool:
-    """Whether a row is the header 0,1,2… that pandas gives to columns without names."""
+    """Whether a row is pandas' header 0,1,2… for columns without names. 0,1 is as likely to be data."""
     if cells[0] == "":
         return following[0] == "0" and counts(cells[1:])
-    return cells[0] == "0" and len(cells) > 1 and counts(cells) and all("." in cell for cell in following)
+    return cells[0] == "0" and len(cells) > 2 and counts(cells) and all("." in cell for cell in following)
 
 
 def _are_units(cells: list[str]) -> bool:

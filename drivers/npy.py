@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ..pipeline import Field, InputError, Message, Source, Stream, as_floats
+from .binary import fill
 from .options import SourceOptions
-from .reader import Piece, Reader, faults_of, hertz, rows_per_message
+from .reader import Piece, Reader, faults_of, hertz
 
 
 class Saved(Source):
@@ -68,8 +69,7 @@ def _samples(path: Path, array: np.memmap, options: SourceOptions) -> Reader:
     by_channel, dtype = not view.flags.c_contiguous, as_floats(np.empty(0, stored)).dtype
 
     # Read, not mapped: the pages of a map count as the process's memory.
-    def pieces() -> Iterator[Piece]:
-        rows = rows_per_message(channels, dtype)
+    def pieces(rows: int) -> Iterator[Piece]:
         rows = max(rows, 512) if by_channel else rows
         with path.open("rb", buffering=0) as file:
             for start in range(0, length, rows):
@@ -78,7 +78,7 @@ def _samples(path: Path, array: np.memmap, options: SourceOptions) -> Reader:
                 parts = enumerate(data) if by_channel else [(0, data.reshape(-1))]
                 for channel, part in parts:
                     file.seek(offset + stored.itemsize * (channel * length + start * (part.size // count)))
-                    if file.readinto(part.view(np.uint8)) != part.nbytes:  # pyright: ignore[reportArgumentType]
+                    if fill(file, part.view(np.uint8)) < part.nbytes:
                         raise InputError(f"{path} was cut short while it was being read")
                 yield Piece(start, as_floats(data.T if by_channel else data))
 

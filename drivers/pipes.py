@@ -47,23 +47,25 @@ def open_pipe(path: Path | None, options: SourceOptions) -> Reader:
     if not (head := read_bytes(pipe, 4).tobytes()):
         raise InputError(f"{name} holds no samples")
     file, facts = _Rewound(head, pipe), name_facts(Path(name))
+    frames = size = None
     if head == SYNC_WORD:
-        first, pieces = pipe_kraken(name, file, options)
+        first, frames = pipe_kraken(name, file, options)
         encoding, channels = first.encoding, first.channels
         facts = NameFacts(rate=first.rate, carrier=first.carrier, start_time=first.time)
     elif head in (b"RIFF", b"RF64", b"BW64"):
         encoding, channels, rate, size = pipe_wav(name, file)
-        facts, pieces = NameFacts(rate=rate), read_frames(file, encoding, channels, size=size)
+        facts = NameFacts(rate=rate)
     elif head in (b"fLaC", b"OggS", b"\x93NUM", b"\x89HDF"):
         raise InputError(f"{name} can carry raw samples, WAV or KrakenSDR frames: name this file instead")
     else:
         encoding, channels = layout(name, facts, options)
-        pieces = read_frames(file, encoding, channels)
     nothing = np.empty((0, channels), encoding.dtype)
 
-    def without_waiting() -> Iterator[Piece]:
+    def without_waiting(rows: int) -> Iterator[Piece]:
         stop = 0
-        for piece in in_background(pieces, patience=0.5):
+        for piece in in_background(
+            frames or read_frames(file, encoding, channels, rows, size=size), patience=0.5
+        ):
             if piece is not None:
                 stop = piece.start + len(piece.data)
             yield Piece(stop, nothing) if piece is None else piece

@@ -12,11 +12,11 @@ from .reader import Piece, Reader
 
 def open_raw(path: Path, options: SourceOptions) -> Reader:
     facts = name_facts(path)
-    encoding, channels = layout(path, facts, options)
+    (encoding, channels), size = layout(path, facts, options), path.stat().st_size
 
-    def pieces() -> Iterator[Piece]:
+    def pieces(rows: int) -> Iterator[Piece]:
         with path.open("rb", buffering=0) as file:
-            yield from read_frames(file, encoding, channels)
+            yield from read_frames(file, encoding, channels, rows, size=size)
 
     return Reader(
         path,
@@ -24,7 +24,7 @@ def open_raw(path: Path, options: SourceOptions) -> Reader:
         pieces,
         dtype=encoding.dtype,
         channels=channels,
-        length=path.stat().st_size // (channels * encoding.size),
+        length=size // (channels * encoding.size),
         rate=facts.rate,
         carrier=facts.carrier if encoding.complex or options.iq else None,
         start_time=facts.start_time,

@@ -29,13 +29,16 @@ class Piece(NamedTuple):
 
 
 class Reader(Source):
-    """A source of the samples that `pieces()` yields. The user's options overrule the file's facts."""
+    """A source of the samples that `pieces(rows)` yields, in pieces of at most about that many rows.
+
+    The user's options overrule the file's facts.
+    """
 
     def __init__(
         self,
         name: object,
         options: SourceOptions,
-        pieces: Callable[[], Iterable[Piece]],
+        pieces: Callable[[int], Iterable[Piece]],
         *,
         dtype: DTypeLike,
         channels: int,
@@ -74,9 +77,12 @@ class Reader(Source):
         self.length, self._name, self._pieces = length, name, pieces
 
     def __iter__(self) -> Iterator[Message]:
+        return self.messages(rows_per_message(self.stream.channels, self._dtype))
+
+    def messages(self, rows: int) -> Iterator[Message]:
         stream, seen = self.stream, False
         with faults_of(self._name):
-            for start, data, gap_estimated, carrier in self._pieces():
+            for start, data, gap_estimated, carrier in self._pieces(rows):
                 if self._retunes and carrier and carrier != stream.carrier and 0 < carrier < np.inf:
                     stream = replace(stream, carrier=float(carrier))
                 if data.dtype != self._dtype:  # I and Q

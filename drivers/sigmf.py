@@ -110,12 +110,12 @@ def _open_recording(folder: Folder, name: str, options: SourceOptions) -> Reader
     if not spans:
         raise InputError(f"{folder.path / data} holds no samples")
 
-    def pieces() -> Iterator[Piece]:
+    def pieces(rows: int) -> Iterator[Piece]:
         with folder.open(data) as file:
             for capture, offset, count, start, estimated in spans:
                 file.seek(offset)
                 turn = cmath.rect(1, -math.radians(capture.phase_offset % 360))
-                for piece in read_frames(file, encoding, facts.num_channels, start, count * frame):
+                for piece in read_frames(file, encoding, facts.num_channels, rows, start, count * frame):
                     samples = piece.data * turn if turn != 1 and encoding.complex else piece.data
                     yield Piece(piece.start, samples, estimated and piece.start == start, capture.frequency)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..pipeline import InputError
 from .sound_notes import CHUNK, Notes
-from .writer import Writer
+from .writer import HEADER_BYTES, Writer
 
 RIFF_LIMIT = 2**32 - 1  # bytes; a longer file becomes RF64
 _FLAC_CHANNELS, _FLAC_RATE = 8, 655350
@@ -51,12 +51,11 @@ class WavWriter(_SoundWriter):
         size, rate, bits = frames * self._frame, self._whole_rate, 8 * self._frame // self._columns
         notes = msgspec.json.encode(self._notes())
         layout = 3, self._columns, rate, min(rate * self._frame, 2**32 - 1), self._frame, bits, 0
-        chunks = (
-            _chunk(b"fmt ", struct.pack("<HHIIHHH", *layout))
-            + _chunk(b"fact", struct.pack("<I", min(frames, 2**32 - 1)))
-            + _chunk(CHUNK, notes + b" " * (len(notes) % 2))
+        chunks = _chunk(b"fmt ", struct.pack("<HHIIHHH", *layout)) + _chunk(
+            b"fact", struct.pack("<I", min(frames, 2**32 - 1))
         )
-        total = 4 + 36 + len(chunks) + 8 + size  # all that follows the first eight bytes
+        chunks += _chunk(CHUNK, notes.ljust(HEADER_BYTES - 64 - len(chunks)))  # 64: the other chunks' share
+        total = HEADER_BYTES - 8 + size  # all that follows the first eight bytes
         if total < RIFF_LIMIT:
             head = b"RIFF", total, _chunk(b"JUNK", bytes(28)), size
         else:

@@ -13,7 +13,7 @@ from ..pipeline import InputError
 from .cells import words
 from .dialect import Row
 from .options import SourceOptions
-from .reader import Piece, Reader, hertz, rows_per_message
+from .reader import Piece, Reader, hertz
 from .sheet import Sheet
 from .timeline import Grid, Timeline
 from .units import TIME_UNITS
@@ -44,8 +44,8 @@ def open_table(path: Path, options: SourceOptions) -> Reader:
     shape, order = (len(grid.index), len(columns)), np.argsort(grid.index, kind="stable")
     paired = None if written_complex or options.iq is False else _complex_names(names)
 
-    def pieces() -> Iterator[Piece]:
-        index, rows = grid.index[order], rows_per_message(len(columns), dtype)
+    def pieces(rows: int) -> Iterator[Piece]:
+        index, rows = grid.index[order], min(rows, 2**16)
         first, stop = 0, 0
         while first < len(index):
             near = index[first : np.searchsorted(index, index[first] + rows)]

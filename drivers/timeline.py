@@ -116,7 +116,7 @@ class Timeline:
         return "", []
 
     def _is_time(self, column: int, said: list[str]) -> bool:
-        """A first column is time by its name alone. T, h or min, or a later column, must also rise or fall."""
+        """A first column is time by its name alone. T, h, min and later columns must also rise or fall."""
         if not said or {"sample", "samples"} & {*said}:
             return False
         unit = all(word in TIME_UNITS for word in said)

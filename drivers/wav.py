@@ -17,7 +17,7 @@ import numpy as np
 from ..pipeline import InputError
 from .binary import Encoding, File, read_bytes, read_frames
 from .options import SourceOptions
-from .reader import Piece, Reader, rows_per_message
+from .reader import Piece, Reader
 from .sound_notes import CHUNK, Notes, sound_facts
 
 MAX_HEADER_CHUNKS = 1000
@@ -54,19 +54,18 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
         frame = header.channels * encoding.size
         spans = _spans(path, file, header, frame)
 
-    def pieces() -> Iterator[Piece]:
+    def pieces(rows: int) -> Iterator[Piece]:
         with path.open("rb", buffering=0) as file:
             for span in spans:
                 file.seek(span.offset)
-                yield from read_frames(file, encoding, header.channels, span.start, span.size)
+                yield from read_frames(file, encoding, header.channels, rows, span.start, span.size)
 
-    most = rows_per_message(header.channels, encoding.dtype)
     radio = b"kiwi" in header.chunks or b"auxi" in header.chunks
     notes, tuning = Notes.of(header.chunks.get(CHUNK, b"")), _tuning(header.chunks.get(b"auxi", b""))
     return Reader(
         path,
         options,
-        pieces if len(spans) == 1 else lambda: _joined(pieces(), most),
+        pieces if len(spans) == 1 else lambda rows: _joined(pieces(rows), rows),
         dtype=encoding.dtype,
         channels=header.channels,
         length=spans[-1].start + spans[-1].size // frame,

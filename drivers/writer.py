@@ -12,6 +12,7 @@ import numpy as np
 from ..pipeline import InputError, Message, Stream
 from .reader import rows_per_message
 
+HEADER_BYTES = 4096  # headers fill a page, since writes that straddle pages are slower
 MAX_GAP_BYTES = 2**34  # that a format without gaps is asked to fill
 
 

@@ -15,9 +15,8 @@ from .names import RAW_FORMATS, name_facts
 from .sigmf_writer import SigmfArchiveWriter, SigmfWriter
 from .sound_writers import FlacWriter, WavWriter
 from .units import TIME_UNITS
-from .writer import Writer
+from .writer import HEADER_BYTES, Writer
 
-_NPY_HEADER_BYTES = 256
 _CSV_CELLS = 2**15  # formatted at a time
 
 
@@ -67,7 +66,7 @@ class NpyWriter(Writer):
         row = self.stream.fields["data"].shape
         shape = (self.position, *(() if row == (1,) and self.stream.kind == "samples" else row))
         facts = {"descr": self.dtype.newbyteorder("<").str, "fortran_order": False, "shape": shape}
-        size = _NPY_HEADER_BYTES - 10  # fixed, so that the length can be put in afterwards
+        size = HEADER_BYTES - 10  # fixed, so that the length can be put in afterwards
         self.file.write(b"\x93NUMPY\1\0" + size.to_bytes(2, "little") + f"{facts!s:{size - 1}}\n".encode())
 
     def _add(self, data: np.ndarray) -> None:
