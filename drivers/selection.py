@@ -1,7 +1,6 @@
 """The channels and the stretch of a source that the user asked for."""
 
 import re
-import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -10,8 +9,6 @@ from msgspec.structs import replace
 
 from ..pipeline import Field, InputError, Message, Source, Stream
 from .reader import MAX_CHANNELS, MAX_INDEX
-
-_PACE = 0.02  # seconds in a message of a file that is played in real time
 
 
 def parse_channels(text: str, count: int = MAX_CHANNELS, names: Sequence[str] = ()) -> list[int]:
@@ -40,7 +37,7 @@ def parse_channels(text: str, count: int = MAX_CHANNELS, names: Sequence[str] = 
 
 
 class Selection(Source):
-    """Some channels of a source, for some seconds, at known positions. `paced` plays it in real time."""
+    """Some channels of a source, for some seconds, at known positions."""
 
     def __init__(
         self,
@@ -48,39 +45,42 @@ class Selection(Source):
         channels: Sequence[int] | None = None,
         seconds: float | None = None,
         positions: np.ndarray | None = None,
-        paced: bool = False,
     ) -> None:
         kind = source.stream.kind
         if channels is not None and list(channels) == list(range(source.stream.channels)):
             channels = None
-        if kind != "samples" and (paced or seconds is not None):
-            raise InputError(f"--seconds and --live are for samples, not for a {kind}")
-        self._source, self._positions, self._paced = source, positions, paced
+        if kind != "samples" and seconds is not None:
+            raise InputError(f"--seconds is for samples, but this input holds {kind}")
+        if channels is not None and kind not in ("samples", "covariance"):
+            raise InputError(f"--channels is for samples and covariances, but this input holds {kind}")
+        self._source, self._positions = source, positions
         self._channels = None if channels is None else np.array(channels)
-        self._stop = None if seconds is None else max(round(min(seconds * source.stream.rate, MAX_INDEX)), 1)
-        self.stream, self.live = self._describe(source.stream), source.live or paced
-        ends = [end for end in (source.length, self._stop) if end is not None]
+        self._count = None if seconds is None else max(round(min(seconds * source.stream.rate, MAX_INDEX)), 1)
+        self.stream, self.live = self._describe(source.stream), source.live
+        ends = [end for end in (source.length, self._count) if end is not None]
         self.length = min(ends) if source.length is not None or (ends and source.live) else None
 
+    @property
+    def refused(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return self._source.refused
+
     def __iter__(self) -> Iterator[Message]:
-        return _in_real_time(self._selected()) if self._paced else self._selected()
-
-    def close(self) -> None:
-        self._source.close()
-
-    def _selected(self) -> Iterator[Message]:
-        given, stream = self._source.stream, self.stream
+        given, stream, stop = self._source.stream, self.stream, None
         for message in self._source:
             if message.stream is not given:
                 given, stream = message.stream, self._describe(message.stream)
-            last = self._stop is not None and message.stop >= self._stop
-            if self._stop is not None and last:
-                if message.start >= self._stop:
+            if self._count and stop is None and message.count:  # a socket may begin at any index
+                stop = message.start + self._count
+            if stop is not None and message.stop > stop:
+                if message.start >= stop:
                     return
-                message = message.cut(message.start, self._stop)
+                message = message.cut(message.start, stop)
             yield Message(stream, message.start, message.count, self._pick(message), message.gap_estimated)
-            if last:
+            if message.stop == stop:
                 return
+
+    def close(self) -> None:
+        self._source.close()
 
     def _pick(self, message: Message) -> dict[str, np.ndarray]:
         arrays, picked = dict(message.arrays), self._channels
@@ -103,17 +103,3 @@ class Selection(Source):
                 meta=stream.meta | names,
             )
         return stream if self._positions is None else stream.placed(self._positions)
-
-
-def _in_real_time(messages: Iterator[Message]) -> Iterator[Message]:
-    began, reached = time.monotonic(), 0
-    for message in messages:
-        step = max(round(_PACE * message.stream.rate), 1)
-        for start in range(message.start, message.stop, step):
-            part = message.cut(start, start + step)
-            while (wait := began + part.stop / message.stream.rate - time.monotonic()) > 0:
-                time.sleep(min(wait, 1))
-                if wait > 1:  # a long gap, or a slow rate
-                    yield Message(message.stream, reached, 0, {"data": message["data"][:0]})
-            reached = part.stop
-            yield part

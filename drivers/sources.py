@@ -12,6 +12,7 @@ from typing import Any
 from ..pipeline import InputError, Source
 from .names import RAW_FORMATS, in_natural_order
 from .options import SourceOptions
+from .paced import Paced
 from .presets import Array
 from .reader import MAX_CHANNELS, faults_of
 from .selection import Selection, parse_channels
@@ -114,14 +115,15 @@ def _for_card(options: SourceOptions, sensors: int | None, array: Array | None) 
 
 def _select(source: Source, options: SourceOptions, array: Array | None) -> Source:
     stream, channels = source.stream, None
-    if options.kind != stream.kind:
+    if options.kind not in ("samples", stream.kind):
         raise InputError(f"--kind {options.kind} is for .npy files; this input holds {stream.kind}")
     if options.channels is not None:
         channels = parse_channels(options.channels, stream.channels, stream.meta.get("names", ()))
     elif array is not None and array.channels and stream.channels == array.inputs:
         channels = array.channels
-    paced = options.live and not source.live
-    if channels is None and options.seconds is None and array is None and not paced:
+    if options.live and not source.live:
+        source = Paced(source, live=True)
+    if channels is None and options.seconds is None and array is None:
         return source
     positions = None if array is None else array.positions
     if array is not None and channels is not None and len(channels) < len(array):
@@ -129,7 +131,7 @@ def _select(source: Source, options: SourceOptions, array: Array | None) -> Sour
         wired = wired or (list(range(len(array))) if stream.channels == len(array) else [])
         if {*channels} <= {*wired}:  # some of the array's sensors are left out
             positions = array.positions[[wired.index(channel) for channel in channels]]
-    return Selection(source, channels, options.seconds, positions, paced)
+    return Selection(source, channels, options.seconds, positions)
 
 
 def _open_files(spec: Spec, options: SourceOptions) -> Source:

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, ClassVar, Self
+from typing import Any, BinaryIO, ClassVar, Self
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Writer(ABC):
         self._files: list[tuple[Path, BinaryIO]] = []
         self._said: set[str] = set()
         try:
-            with self._faults():
+            with write_faults(self.path):
                 self._open()
         except BaseException:
             self.close()
@@ -48,7 +48,7 @@ class Writer(ABC):
             self.stream.fields["data"],
         ):
             raise InputError(f"{self.path} cannot follow a change of rate or channels: record to .h5 instead")
-        with self._faults():
+        with write_faults(self.path):
             if self.first is None:
                 self.first = message.start
                 self._begin()
@@ -62,7 +62,7 @@ class Writer(ABC):
     def close(self) -> None:
         files, self._files = self._files, []
         try:
-            with self._faults():
+            with write_faults(self.path):
                 if files and self.first is not None:
                     self._finish()
                     for _, file in files:
@@ -114,10 +114,7 @@ class Writer(ABC):
             self.position += count
 
     def _create(self, path: Path) -> BinaryIO:
-        try:
-            file = path.open("xb")
-        except FileExistsError:
-            raise InputError(f"{path} exists, and is never overwritten: choose another name") from None
+        file = create(path, "xb")
         self._files.append((path, file))
         return file
 
@@ -144,9 +141,23 @@ class Writer(ABC):
             self._said.add(advice)
             warnings.warn(f"{self.path}: {advice}", stacklevel=2)
 
-    @contextmanager
-    def _faults(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"cannot write {self.path}: {error.strerror or error}") from None
+
+def create(path: Path, mode: str, **how: Any) -> Any:
+    """Open a file that does not exist yet. `mode` is "x" or "xb"."""
+    try:
+        return path.open(mode, **how)
+    except FileExistsError:
+        raise InputError(f"{path} exists, and is never overwritten: choose another name") from None
+
+
+def as_text(cell: str) -> str:
+    """A cell that a spreadsheet will not run as a formula."""
+    return "'" + cell if cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+@contextmanager
+def write_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None

@@ -15,7 +15,7 @@ from .names import RAW_FORMATS, name_facts
 from .sigmf_writer import SigmfArchiveWriter, SigmfWriter
 from .sound_writers import FlacWriter, WavWriter
 from .units import TIME_UNITS
-from .writer import HEADER_BYTES, Writer
+from .writer import HEADER_BYTES, Writer, as_text
 
 _CSV_CELLS = 2**15  # formatted at a time
 
@@ -89,10 +89,8 @@ class CsvWriter(Writer):
         names = [f"ch{name}" if name.isdigit() else name for name in names]
         if self.dtype.kind == "c":
             names = [f"{name}_{part}" for name in names for part in ("re", "im")]
-        # A spreadsheet would run a name that begins like a formula.
-        names = ["'" + name if name.startswith(tuple("=+-@\t\r")) else name for name in names]
         text = io.StringIO()
-        header = ["time" if self._dated else f"time ({self._unit})", *names]
+        header = ["time" if self._dated else f"time ({self._unit})", *map(as_text, names)]
         csv.writer(text, delimiter=self._delimiter, lineterminator="\n").writerow(header)
         self.file.write(text.getvalue().encode())
 
