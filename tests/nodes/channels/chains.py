@@ -1,0 +1,3 @@
+from mainlobe.nodes import Levels
+
+CHAINS = {"levels": lambda: [Levels(interval=0.03)]}
