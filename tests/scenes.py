@@ -1,5 +1,6 @@
 """Signals whose answer is known, made without the product."""
 
+import socket
 import sys
 
 import numpy as np
@@ -19,3 +20,8 @@ def talker(azimuth, seconds=1.5, rate=16_000, seed=0):
 
 def off_by(azimuth, truth):
     return np.abs((np.asarray(azimuth) - truth + 180) % 360 - 180)
+
+
+def free_endpoint():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"tcp://127.0.0.1:{server.getsockname()[1]}"
