@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -41,9 +42,10 @@ def add_nodes(pipeline: Pipeline, nodes: Mapping[str, Mapping[str, Any]]) -> Non
         try:
             node = make_node(wiring.get("type"), {k: v for k, v in table.items() if k.lower() not in _WIRING})
             inputs = msgspec.convert(wiring.get("input"), str | list[str] | None)
+            placement: Any = wiring.get("placement") and str(wiring["placement"]).lower()
+            pipeline.add(node, name, inputs, placement)
         except (InputError, msgspec.ValidationError) as error:
-            raise InputError(f"node {name}: {error}") from error
-        pipeline.add(node, name, inputs, wiring.get("placement"))
+            raise InputError(f"node {name}: {str(error).removeprefix(f'{name}: ')}") from error
 
 
 def make_node(kind: Any, settings: Mapping[str, Any]) -> Node:
@@ -123,11 +125,10 @@ def _as_declared(cls: Any, typed: Mapping[str, Any]) -> dict[str, Any]:
         if name in settings:
             raise InputError(f"{name} is given twice")
         settings[name] = value
-        for guess in (
-            (value, value.lower(), parse_setting(f"{name}={value}")[1]) if isinstance(value, str) else ()
-        ):
+        guesses = [value.lower(), parse_setting(f"{name}={value}")[1]] if isinstance(value, str) else []
+        for guess, strict in product([value, *guesses], (True, False)):
             with suppress(msgspec.ValidationError):
-                settings[name] = msgspec.convert(guess, types[name])
+                settings[name] = msgspec.convert(guess, types[name], strict=strict)
                 break
     for field in fields(cls):
         if field.name not in settings and field.default is MISSING and field.default_factory is MISSING:

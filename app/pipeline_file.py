@@ -12,7 +12,7 @@ import msgspec
 
 from ..drivers import SourceOptions
 from ..drivers.presets import PRESETS
-from ..pipeline import Function, InputError, Placement
+from ..pipeline import Function, InputError, Pipeline, Placement
 from .blueprint import add_nodes, describe, find_modules_in, hint, is_sink
 from .job import Job
 from .options import RunOptions
@@ -53,13 +53,10 @@ def read_job(name: str) -> tuple[Job, str | None]:
                     raise InputError(f"the change of {change.node}.{change.setting} needs `sample` or `time`")
                 at = change.sample if change.time is None else round(change.time * job.stream.rate)
                 job.pipeline.change(change.node, change.setting, change.value, at or 0)
+            job.show = _shown(job.pipeline, [file.show] if isinstance(file.show, str) else file.show)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         undo.pop_all()
-    # By default, what ends a branch and goes nowhere else is printed.
-    used = {producer for step in job.pipeline.steps.values() for producer in step.inputs}
-    last = [key for key in file.nodes if key not in used and not is_sink(job.pipeline.steps[key].part)]
-    job.show = last if file.show is None else [file.show] if isinstance(file.show, str) else file.show
     job.placement = file.placement
     return job, file.record and str(path.parent / Path(file.record).expanduser())
 
@@ -89,6 +86,15 @@ def as_toml(job: Job, options: RunOptions) -> str:
         {"record": options.record} if options.record else {}
     )
     return tomli_w.dumps(head | blueprint | {"source": source})
+
+
+def _shown(pipeline: Pipeline, asked: list[str] | None) -> list[str]:
+    """By default, the nodes whose output goes nowhere else."""
+    giving = [name for name, step in pipeline.steps.items() if not is_sink(step.part)]
+    for name in set(asked or ()).difference(giving):
+        raise InputError(f"`show` names {name}, and no node of that name gives output. {hint(name, giving)}")
+    used = {producer for step in pipeline.steps.values() for producer in step.inputs}
+    return [name for name in giving[1:] if name not in used] if asked is None else asked
 
 
 def _parse(path: Path) -> _File:

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from functools import cache
 from pathlib import PurePath
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -23,10 +23,14 @@ def checked(cls: type, name: str, value: Any) -> Any:
     annotation = declared(cls)[name]
     if isinstance(value, np.generic | np.ndarray) and annotation is not np.ndarray:
         value = value.tolist()
-    elif isinstance(value, PurePath) and annotation is str:
+    elif isinstance(value, PurePath) and _takes_text(annotation):
         value = str(value)
     try:
         return msgspec.convert(value, annotation)
     except msgspec.ValidationError as error:
         reason = str(error).replace("`", "")
         raise InputError(f"{cls.__name__}: {name} cannot be {value!r}. {reason}") from None
+
+
+def _takes_text(annotation: Any) -> bool:
+    return annotation is str or any(map(_takes_text, get_args(annotation)))

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -23,7 +24,7 @@ class Outcome:
         """The one message of a command that failed."""
         assert self.status != 0
         assert "Traceback" not in self.err
-        assert self.err.count("Error") == 1, self.err
+        assert len(re.findall(r"\bError\b", self.err)) == 1, self.err
         return self.err[self.err.index("Error") :]
 
 

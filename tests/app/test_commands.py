@@ -87,7 +87,7 @@ def test_a_recording_is_a_source_that_knows_its_array(cli, talk):
         ("lines bare.cf32", "--rate"),
         ("record talk.wav talk.wav", "exists"),
         ("replay talk.wav", "not a mainlobe recording"),
-        ("demo --no-browser --seconds 0", "seconds"),
+        ("demo --seconds 0", "seconds"),
     ],
 )
 def test_bad_input_gets_one_message_and_touches_nothing(cli, talk, tmp_path, arguments, cause):

@@ -49,7 +49,7 @@ def on(cli, tmp_path):
             script = f"ip address add {host}/24 dev cable && ip link set cable up"
             subprocess.run([*enter(host), "sh", "-c", script], check=True)
         np.save(tmp_path / "noise.npy", np.random.default_rng(0).normal(size=(3000, 5)))
-        assert cli("keys keys rig desk").status == 0
+        assert cli("keys rig desk").status == 0
         yield lambda host, arguments: start(enter(host) + COMMAND + arguments.split())
 
 
@@ -70,7 +70,7 @@ def test_a_node_on_another_host_gives_the_same_result(cli, on, tmp_path):
 def test_a_stream_reaches_a_listed_host_whole_and_a_stranger_not_at_all(cli, on, tmp_path):
     send = f'nodes.send = {{type = "Send", endpoint = "{RIG}:5001", keys = "keys/rig"}}'
     (tmp_path / "send.toml").write_text(SOURCE % "false" + send)
-    cli("keys others stranger rig")
+    cli("keys stranger rig --folder others")
     shutil.copy(tmp_path / "keys/rig/rig.key", tmp_path / "others/stranger")
     sender, track = on(RIG, "run send.toml"), f"track tcp://{RIG}:5001 --rank 2 --json"
     for options, cause in [("--keys others/stranger", "does not allow our key"), ("", "needs keys")]:
