@@ -1,13 +1,15 @@
 """How every kernel is compiled and cached."""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import config as numba_config
-from numba.extending import is_jitted
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
 from platformdirs import user_cache_dir
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -16,7 +18,7 @@ F = TypeVar("F", bound=Callable[..., object])
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
 
 
-def kernel(function: F) -> F:
+def kernel(function: F, **options: Any) -> F:
     """Compile on first use: no GIL, cached on disk, and division by zero gives inf or NaN.
 
     Numba's cache watches only a kernel's own file, so the cache folder is named after the files whose
@@ -28,16 +30,22 @@ def kernel(function: F) -> F:
     folder = Path(users_choice or user_cache_dir("mainlobe"), hashlib.sha256(sources).hexdigest()[:16])
     config.CACHE_DIR = str(folder)
     try:
-        compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy")
+        compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy", **options)
         return cast(F, compile_(function))
     finally:
         config.CACHE_DIR = users_choice
 
 
+def lean_kernel(function: F) -> F:
+    """A kernel that makes no arrays, and so counts no references: on tiny arrays that is half the work."""
+    return kernel(function, _nrt=False)
+
+
 def _callee_files(function: Callable[..., object]) -> set[str]:
-    """This file, and those of the kernels that `function`'s module imports, directly or not."""
+    """This file, and those of the compiled code that `function`'s module imports, directly or not."""
     files = {__file__}
     for value in function.__globals__.values():
-        if is_jitted(value) and value.py_func.__module__ != function.__module__:
-            files |= {value.py_func.__code__.co_filename, *_callee_files(value.py_func)}
+        if isinstance(value, Dispatcher | _Intrinsic) and value.__module__ != function.__module__:
+            callee = inspect.unwrap(value)
+            files |= {callee.__code__.co_filename, *_callee_files(callee)}
     return files

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from msgspec import Meta
@@ -12,12 +12,14 @@ from ...pipeline import InputError, Message, Node, Stream, read_only
 from ...pipeline.message import as_samples
 from ..schedule import Schedule
 from ..window import Window
+from .centre import Centre
 
 Beta = Annotated[float, Meta(ge=0, le=1, description="The share of the past that each block keeps.")]
 Seconds = Annotated[float, Meta(gt=0, description="Seconds in which the past fades to 1/e; replaces beta.")]
 BlockSize = Annotated[int, Meta(ge=1, description="Samples in a block, where the input is samples.")]
 Rows = dict[str, np.ndarray]
 
+DEAD = 0.05  # a channel that was present for less than this share of the weight is dead
 NO_REPORTS = np.empty(0, np.intp)
 _MESSAGE_BYTES = 2**25  # reports are spread over messages of about this size
 
@@ -59,7 +61,7 @@ class Forgetting(Node, Settings):
         whole = len(x) - len(x) % self._size
         self._rest = x[whole:].copy()
         if whole:
-            self._take(read_only(x[:whole].reshape(-1, 1, self._size, self._channels)), NO_REPORTS)
+            self._feed(read_only(x[:whole].reshape(-1, 1, self._size, self._channels)), NO_REPORTS)
         return self
 
     def process(self, message: Message) -> Iterator[Message]:
@@ -68,7 +70,10 @@ class Forgetting(Node, Settings):
             if not len(starts):
                 continue
             if self._next is not None and starts[0] > self._next:
-                self._fade(self._beta ** (float(starts[0] - self._next) / self._hop))
+                factor = self._beta ** (float(starts[0] - self._next) / self._hop)
+                self._fade(factor)
+                if self._centre:
+                    self._centre.fade(factor)
             self._next = int(starts[-1]) + self._hop
             data = blocks["data"].reshape(len(starts), -1, self._size, self._channels)
             yield from self._advance(blocks, data, starts + self._span)
@@ -77,6 +82,14 @@ class Forgetting(Node, Settings):
         if self._schedule.pending:
             self._schedule.reported = self._schedule.reached
             yield self._message(np.array([self._schedule.reached]), self._now())
+
+    def change(self, name: str, value: Any) -> None:
+        super().change(name, value)
+        if name == "beta":
+            self.memory = None  # which would otherwise replace it
+
+    def _feed(self, data: np.ndarray, due: np.ndarray) -> Rows:
+        return self._take(self._centre(data, self._beta) if self._centre else data, due)
 
     def _take(self, data: np.ndarray, due: np.ndarray) -> Rows:
         """Add blocks (blocks, bins, W, n), and return a report (len(due), bins, …) after each one `due`."""
@@ -90,7 +103,7 @@ class Forgetting(Node, Settings):
         """Age the sums across a gap."""
         raise NotImplementedError
 
-    def _read_layout(self, stream: Stream, window: int) -> None:
+    def _read_layout(self, stream: Stream, window: int, centre: bool) -> None:
         """Start afresh on samples, on blocks, or on covariance reports."""
         self._window = Window(window) if stream.kind == "samples" else None
         source = (self._window.connect(stream) if self._window else None) or stream
@@ -105,6 +118,8 @@ class Forgetting(Node, Settings):
         self._source = source
         self._schedule = Schedule(self.interval, stream.rate)
         self._rest = np.empty((0, self._channels), self._dtype)
+        self._centre = Centre(math.prod(self._bins), self._channels, self._dtype) if centre else None
+        self._no_blocks = read_only(np.empty((0, math.prod(self._bins), *field.shape[-2:]), self._dtype))
         self._next: int | None = None  # where the next block starts, unless there is a gap
         self._start: int | None = None  # of the next message
         self._gap_estimated = False
@@ -127,7 +142,7 @@ class Forgetting(Node, Settings):
         for first in range(0, max(len(due), 1), self._most_reports):
             part = due[first : first + self._most_reports]
             stop = part[-1] + 1 if first + len(part) < len(due) else len(data)
-            rows = self._take(data[done:stop], part - done)
+            rows = self._feed(data[done:stop], part - done)
             done = stop
             if len(part):
                 yield self._message(ends[part], rows)

@@ -1,0 +1,202 @@
+"""One block of OPIT, in each of its forms. Matrices are padded, and hold their vectors as rows.
+
+    Z = Uᴴ X;   S ← β S E + X Zᴴ;   U′ = Q factor of τ(S, k);   E = Uᴴ U′
+
+Without τ, S E lies in the span of U′, so the r × r matrix H = U′ᴴ S E can stand for it (equation A4).
+"""
+
+import math
+
+import numpy as np
+
+from ..jit import lean_kernel
+from .lanes import axpy, dot, entry, load, store, total, width, zeros
+from .products import combine, inner
+from .small import adjoint, multiply, orthonormalise, solve, square
+
+Work = tuple[np.ndarray, ...]  # Z (r, W), G (W, r), A (r, r + W), and three of (r, r)
+_RIDGE = 1e-13  # of the energy so far; silence and rank-deficient input leave H or S singular
+_PASSES = 5  # of Cholesky QR, at most; two are rare
+
+
+@lean_kernel
+def dense_step(
+    U: np.ndarray,
+    H: np.ndarray,
+    X: np.ndarray,
+    sizes: tuple[int, int, int],
+    keep: float,
+    energy: float,
+    exact: bool,
+    thorough: bool,
+    work: Work,
+) -> float:
+    """With Y = X − U Z and M = β H + Z Zᴴ, S = (U + Y G) M for G = Zᴴ M⁻¹. So U′ T = U + Y G.
+
+    As published, H′ = T M E, where E = T⁻¹. The `exact` form H′ = T M Tᴴ carries the whole rank-r fit
+    S M⁻¹ Sᴴ of the covariance over to the new basis, so it loses no block while U is still far off.
+    `energy` is the trace of that covariance. Returns the block's energy inside U, and overwrites X.
+    """
+    (r, W, n), (Z, G, A, T, K, spare) = sizes, work
+    if W == 1:
+        for j in range(r):
+            lanes = zeros(U)
+            for i in range(0, n, width(U)):
+                lanes = dot(load(U, j, i), load(X, 0, i), lanes)
+            Z[j, 0] = total(lanes)
+    else:
+        inner(Z, U, r, X, W, n, False)
+    inside, scale = 0.0, 1 / energy
+    for j in range(r):
+        for k in range(r):
+            value = keep * entry(H, j, k)
+            for t in range(W):
+                value += entry(Z, j, t) * entry(Z, k, t).conjugate()
+            H[j, k], A[k, j] = value, scale * value.conjugate()
+        A[j, j] += _RIDGE
+        for t in range(W):
+            A[j, np.uintp(r + t)] = scale * entry(Z, j, t)
+            inside += square(entry(Z, j, t))
+    solve(A, r, r + W)
+    adjoint(G, A, r, W, r)
+    if W == 1 and not thorough and _rotate(U, H, X, Z, G, r, n, exact):
+        return inside
+    for j in range(r):
+        for t in range(W):
+            Z[j, t] = -entry(Z, j, t)
+    combine(X, W, 1.0, Z, U, r, n)
+    combine(U, r, 1.0, G, X, W, n)
+    for _ in range(_PASSES):
+        accurate = orthonormalise(U, r, n, T, K)
+        multiply(spare, T, H, r)
+        if exact:
+            adjoint(A, T, r, r, 0)
+        multiply(H, spare, A if exact else K, r)
+        if accurate:
+            break
+    return inside
+
+
+@lean_kernel
+def _rotate(
+    U: np.ndarray, H: np.ndarray, X: np.ndarray, Z: np.ndarray, G: np.ndarray, r: int, n: int, exact: bool
+) -> bool:
+    """The Givens form for W = 1, in O(nr): U′ = U E + ȳ hᴴ (equations A5 to A10).
+
+    If U′ need not be the Q factor itself, only span it, one rotation is enough: in the plane of U g and y,
+    where g = Gᴴ, by the angle whose tangent is |g| |y|. Declines where rounding in y would be magnified.
+    """
+    gg = zz = 0.0
+    for j in range(r):
+        gg, zz = gg + square(entry(G, 0, j)), zz + square(entry(Z, j, 0))
+    lanes = zeros(U)
+    for i in range(0, n, width(U)):
+        y = load(X, 0, i)
+        for j in range(r):
+            y = axpy(-entry(Z, j, 0), load(U, j, i), y)
+        store(X, 1, i, y)
+        lanes = dot(y, y, lanes)
+    yy = total(lanes).real
+    if not gg * (yy + zz) < 1e3:
+        return False
+    secant = math.sqrt(1 + gg * yy)
+    cosine, tau = 1 / secant, yy / (1 + secant)  # T = I + τ g gᴴ, and E = I − τ cosine · g gᴴ
+    for i in range(0, n, width(U)):
+        Ug = zeros(U)
+        for j in range(r):
+            Ug = axpy(entry(G, 0, j).conjugate(), load(U, j, i), Ug)
+        step = axpy(cosine, axpy(-tau, Ug, load(X, 1, i)), zeros(U))
+        for j in range(r):
+            store(U, j, i, axpy(entry(G, 0, j), step, load(U, j, i)))
+    for k in range(r):
+        value = entry(G, 0, 0) * entry(H, 0, k)
+        for j in range(1, r):
+            value += entry(G, 0, j) * entry(H, j, k)
+        for j in range(r):
+            H[j, k] += tau * value * entry(G, 0, j).conjugate()
+    for j in range(r):
+        value = entry(H, j, 0) * entry(G, 0, 0).conjugate()
+        for k in range(1, r):
+            value += entry(H, j, k) * entry(G, 0, k).conjugate()
+        for k in range(r):
+            H[j, k] += (tau if exact else -tau * cosine) * value * entry(G, 0, k)
+    return True
+
+
+@lean_kernel
+def published_step(
+    U: np.ndarray,
+    S: np.ndarray,
+    Q: np.ndarray,
+    X: np.ndarray,
+    sizes: tuple[int, int, int],
+    keep: float,
+    energy: float,
+    k: int,
+    qr: bool,
+    levels: np.ndarray,
+    work: Work,
+) -> None:
+    """The recursion as it stands above. S holds S E; Q is room for U′. Without `qr`, U′ = τ(S) / ‖τ(S)‖₂."""
+    (r, W, n), (Z, G, _, T, K, spare) = sizes, work
+    inner(Z, U, r, X, W, n, False)
+    adjoint(G, Z, r, W, 0)
+    combine(S, r, keep, G, X, W, n)
+    scale = 1 / energy
+    for j in range(r):
+        for i in range(n):
+            Q[j, i] = scale * S[j, i]
+        least = _level(Q[j], n, k, levels[j]) if k < n else 0.0
+        levels[j] = least
+        for i in range(n):
+            Q[j, i] = _RIDGE * U[j, i] + (square(Q[j, i]) >= least) * Q[j, i]
+    if qr:
+        for _pass in range(_PASSES):
+            if orthonormalise(Q, r, n, T, K):
+                break
+    else:
+        inner(T, Q, r, Q, r, n, False)
+        scale = _largest_eigenvalue(T, spare, r) ** -0.5
+        for j in range(r):
+            for i in range(n):
+                Q[j, i] *= scale
+    inner(T, U, r, Q, r, n, False)
+    combine(U, r, 0.0, T, S, r, n)
+    for j in range(r):
+        for i in range(0, n, width(U)):
+            store(S, j, i, load(U, j, i))
+            store(U, j, i, load(Q, j, i))
+
+
+@lean_kernel
+def _level(row: np.ndarray, n: int, k: int, guess: float) -> float:
+    """A level that k of the squared entries reach. It moves little, so bracket the last one and bisect."""
+    low, high, level, step = 0.0, math.inf, max(guess, 1e-40), 1.02
+    for _ in range(80):
+        above = 0
+        for i in range(n):
+            above += square(row[i]) >= level
+        if above == k or level == 0:
+            return level
+        low, high = (level, high) if above > k else (low, level)
+        if high == math.inf or low == 0:
+            level, step = level * step if above > k else level / step, min(step * step, 1e30)
+        else:
+            level = math.sqrt(low) * math.sqrt(high)
+    return low
+
+
+@lean_kernel
+def _largest_eigenvalue(C: np.ndarray, spare: np.ndarray, r: int) -> float:
+    """Of a Gram matrix, which is overwritten: the limit of trace(Cᵖ)^(1/p), by repeated squaring."""
+    value, root = 1.0, 1.0
+    for _ in range(40):
+        trace = 0.0
+        for j in range(r):
+            trace += C[j, j].real
+        value, root = value * trace**root, root / 2
+        for j in range(r):
+            for k in range(r):
+                spare[j, k] = C[j, k] * (1 / trace)
+        multiply(C, spare, spare, r)
+    return value
