@@ -221,7 +221,7 @@ class Opit(Forgetting):
             rows["change"] = np.array([change(*self._before, full) if self._before else 0.0])
             self._before = full, rank.item()
             rows["basis"] = self._refined(estimate, rank.item())[None, None]
-            rows["support"] = self._components[None].any(axis=2)
+            rows["support"] = np.array([self._components.any(axis=1)])
         return rows
 
     def _refined(self, estimate: Estimate, r: int) -> np.ndarray:

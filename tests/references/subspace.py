@@ -97,3 +97,25 @@ def opast(x, U, beta):
         tau = (1 / np.sqrt(1 + np.vdot(p, p).real * qq) - 1) / qq
         U = U + np.outer(tau * U @ q + (1 + tau * qq) * p, q.conj())
         yield U
+
+
+def gaussian(rng, shape, dtype=float):
+    """Unit power, real or complex."""
+    if np.dtype(dtype).kind != "c":
+        return rng.standard_normal(shape).astype(dtype)
+    return ((rng.standard_normal(shape) + 1j * rng.standard_normal(shape)) / np.sqrt(2)).astype(dtype)
+
+
+def mixing(rng, n, r, share=1.0, shared=False, dtype=float):
+    """A, (n, r): each column has this share of Gaussian entries, in rows of its own or in `shared` ones."""
+    A, count = np.zeros((n, r), dtype), round(share * n)
+    rows = rng.choice(n, count, replace=False)
+    for column in A.T:
+        column[rows if shared else rng.choice(n, count, replace=False)] = gaussian(rng, count, dtype)
+    return A
+
+
+def observe(rng, A, samples, noise):
+    """The paper's model, x = A w + noise, with `noise` as the standard deviation."""
+    n, r = A.shape
+    return gaussian(rng, (samples, r), A.dtype) @ A.T + noise * gaussian(rng, (samples, n), A.dtype)
