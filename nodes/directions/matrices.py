@@ -5,7 +5,8 @@ import numpy as np
 from ...pipeline import Message
 from .counting import split
 from .geometry import NOTHING, Found, Geometry
-from .narrowband import Narrowband
+from .manifold import Manifold
+from .narrowband import assess, locate
 from .scanning import Scanner
 
 
@@ -18,7 +19,7 @@ class Matrices:
         """`turns` are the bins' cycles a metre. If they are `narrow`, their matrices are added up."""
         self.geometry, self.turns, self.narrow, self.summary = geometry, turns, narrow, summary
         self.bins: tuple[int, int] = 0, len(turns)
-        self._narrowband = Narrowband(geometry) if narrow else None
+        self._manifold = Manifold(geometry) if narrow else None
         self._scanner = Scanner(geometry, method)
         self._R: np.ndarray | None = None  # (bins, n, n)
         self._snapshots = self._precision = 0.0
@@ -75,19 +76,23 @@ class Matrices:
         R, turns, snapshots = self._R[slice(*self.bins)], self.turns[slice(*self.bins)], self._snapshots
         if self.narrow and len(R) > 1:  # tapered bins overlap, so only about half of them are news
             R, snapshots = R.mean(0, keepdims=True), snapshots * len(R) / 2
-        if self._narrowband:
+        if self._manifold:
             turns = [1 / self.geometry.wavelength]
         splits = [split(matrix, snapshots, self._precision) for matrix in R]
         self._parts = [(turn, part) for turn, part in zip(turns, splits, strict=True) if part]
         if not self._parts:
             return NOTHING
-        if self._narrowband and self._scanner.method == "auto":
-            found = self._narrowband.locate(self._parts[0][1], snapshots, sources)
+        if self._manifold and self._scanner.method == "auto":
+            found = locate(self._manifold, self._parts[0][1], snapshots, sources)
             self._scanner.load(self._parts, None)
             return found
         self._scanner.load(self._parts, sources)
         found = self._scanner.peaks()
-        return self._narrowband.assess(self._parts[0][1], snapshots, found) if self._narrowband else found
+        return (
+            assess(self._manifold, self._parts[0][1], snapshots, found.directions)
+            if self._manifold
+            else found
+        )
 
     def spectrum(self, directions: np.ndarray) -> np.ndarray:
         return self._scanner.power(directions) if self._parts else np.zeros(len(directions))
