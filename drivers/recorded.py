@@ -23,10 +23,16 @@ class RecordedSource(Source):
         self.recording = path if isinstance(path, Recording) else Recording(path)
         self.stream = self.recording.stream
         self.length = self.recording.length if stop is None else min(stop, self.recording.length)
-        self._start, self._skips = start, self.recording.skips if as_run else []
+        self.start = self._next = start
+        self._skips = self.recording.skips if as_run else []
+
+    def seek(self, sample: int) -> None:
+        """Begin the next pass, and only that, at this sample."""
+        self._next = sample
 
     def __iter__(self) -> Iterator[Message]:
-        return _without(self._skips, self.recording.messages(None, self._start, self.length))
+        first, self._next = self._next, self.start
+        return _without(self._skips, self.recording.messages(None, first, self.length))
 
 
 def _without(skips: Sequence[Skip], messages: Iterable[Message]) -> Iterator[Message]:

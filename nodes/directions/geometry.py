@@ -106,6 +106,11 @@ class Geometry:
         return self.shape == PLANE and abs(self.frame[2, 2]) > 0.99
 
     @property
+    def side(self) -> int | None:
+        """The azimuth that a line of sensors faces: it reports only the half circle about that."""
+        return _azimuth(self.frame[1]) if self.shape == LINE else None
+
+    @property
     def lobe(self) -> float:
         """The change of direction cosine that turns the sensors' phases by 1 radian, root mean square."""
         return self.wavelength / (2 * np.pi * self.extents[0])

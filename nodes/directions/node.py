@@ -81,6 +81,7 @@ class Directions(Node):
             "speed": speed,
             "mounting": self.mounting,
             "compass": self.compass,
+            "side": geometry.side,
         }
         if self.spectrum:
             fields["spectrum"] = Field.of(np.float32, len(_SPECTRUM_AXIS))
