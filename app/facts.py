@@ -1,10 +1,11 @@
 """What there is to know about a source without processing it."""
 
+import os
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
+from ..drivers.names import user_path
 from ..pipeline import Source
 from ..recordings import Recording, is_recording
 
@@ -27,10 +28,16 @@ def facts_of(source: Source, spec: str) -> dict[str, Any]:
         "names": stream.meta.get("names"),
         "positions": stream.positions and list(stream.positions),
     }
-    path = Path(spec).expanduser()
-    if path.is_file() and is_recording(path):
-        facts |= _history(Recording(path))
-    return facts
+    recording = recording_at(spec)
+    return facts | _history(recording) if recording else facts
+
+
+def recording_at(spec: str) -> Recording | None:
+    """The recording that a SOURCE names, if it is one."""
+    path = user_path(spec)
+    if not os.path.isfile(path):  # noqa: PTH113 (pathlib raises on a long list of names)
+        return None
+    return Recording(path) if is_recording(path) else None
 
 
 def _history(recording: Recording) -> dict[str, Any]:

@@ -9,7 +9,20 @@ from importlib import import_module
 from cyclopts import App, Parameter
 
 # Each is the function of that name in its own module of `commands`.
-COMMANDS = ("demo", "locate", "lines", "track", "run", "record", "replay", "info", "devices", "node", "keys")
+COMMANDS = (
+    "demo",
+    "locate",
+    "lines",
+    "track",
+    "run",
+    "record",
+    "replay",
+    "export",
+    "info",
+    "devices",
+    "node",
+    "keys",
+)
 
 
 def build_app(names: Sequence[str] = COMMANDS) -> App:

@@ -33,7 +33,9 @@ class Capture:
             self._next += round(late) if 1 <= late < 3600 * self._rate else frames
             self._estimated = True
         payload = bytes(samples)
-        if self.blocks.qsize() * len(payload) < BACKLOG_BYTES:
+        if getattr(status, "input_underflow", False):  # PortAudio made these zeros up
+            self._estimated = True
+        elif self.blocks.qsize() * len(payload) < BACKLOG_BYTES:
             self.blocks.put((self._next, self._estimated, payload))
             self._estimated = False
         self._next += frames
@@ -71,8 +73,9 @@ def serve(out: BinaryIO, requests: "queue.SimpleQueue[Any]") -> None:
     tell(out, devices=inputs(sd))
     settings = requests.get()
     capture = Capture(settings["samplerate"])
-    stream = sd.InputStream(**settings, dtype="float32", callback=capture.callback)
-    tell(out, opened=True)
+    # Only with the driver's own block size does an overflow lie before its block, and not somewhere in it.
+    stream = sd.InputStream(**settings, blocksize=0, dtype="float32", callback=capture.callback)
+    tell(out, rate=getattr(stream, "samplerate", settings["samplerate"]))
     requests.get()
     stream.start()
     while True:

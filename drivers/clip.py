@@ -21,6 +21,8 @@ class Clip:
     data: np.ndarray
     """(time, channel), with NaN in the gaps; or the grid or covariance that a .npy file holds."""
     stream: Stream
+    start: int = 0
+    """The source's index of the first row. A socket, or a recording of one, can begin at any."""
 
     @property
     def rate(self) -> float:
@@ -33,7 +35,8 @@ class Clip:
     @property
     def start_time(self) -> float | None:
         """The Unix time of the first sample."""
-        return self.stream.start_time
+        origin = self.stream.start_time
+        return None if origin is None else origin + self.start / self.rate
 
     @property
     def positions(self) -> np.ndarray | None:
@@ -49,6 +52,8 @@ def read(spec: Spec, **options: Any) -> Clip:
     """Read all of any SOURCE. The options are those of `open_source`; a sound card needs `seconds`."""
     with open_source(spec, **options) as source:
         stream = source.stream
+        if stream.kind not in ("samples", "grid", "covariance") or (source.live and stream.kind != "samples"):
+            raise InputError(f"{spec} gives {stream.kind}, not samples: take its messages from open_source")
         if stream.kind != "samples":
             (message,) = source
             data = message["data" if stream.kind == "grid" else "matrix"]
@@ -56,34 +61,33 @@ def read(spec: Spec, **options: Any) -> Clip:
         if source.live and source.length is None and spec != "-":
             raise InputError(f"{spec} never ends: say how much to read with seconds=")
         try:
-            return Clip(_gathered(spec, source), stream)
+            return _gathered(spec, source)
         except MemoryError:
             raise InputError(f"{spec} does not fit in memory: {_WAY_OUT}") from None
 
 
-def _gathered(spec: Spec, source: Source) -> np.ndarray:
-    stream, length = source.stream, source.length
+def _gathered(spec: Spec, source: Source) -> Clip:
+    stream, length = source.stream, source.length or 0
     data = np.empty((0, stream.channels), stream.fields["data"].dtype)
-    stop, held, row_bytes, retuned = 0, 0, data.itemsize * stream.channels, False
-    # A file that comes as one message is not copied again.
-    for message in source.messages(length) if isinstance(source, Reader) and length else source:
-        held += message.count
-        if (message.stop - 2 * held) * row_bytes > MAX_GAP_BYTES:
-            raise InputError(
-                f"{spec} has gaps of {message.stop - held} samples, too many to fill: {_WAY_OUT}"
-            )
-        if message.count == length and isinstance(source, Reader):
+    first = filled = held = 0
+    row_bytes, retuned, in_one = data.itemsize * stream.channels, False, length and isinstance(source, Reader)
+    for message in source.messages(length) if in_one else source:  # pyright: ignore[reportAttributeAccessIssue]
+        first, held = first if held else message.start, held + message.count
+        start, stop = message.start - first, message.stop - first
+        if (stop - 2 * held) * row_bytes > MAX_GAP_BYTES:
+            raise InputError(f"{spec} has gaps of {stop - held} samples, too many to fill: {_WAY_OUT}")
+        if in_one and message.count == length:  # which saves a copy
             data = message["data"]
             data.setflags(write=True)
         else:
-            if message.stop > len(data):  # pages cost nothing until they are written
-                rows = length if length and message.stop <= length < 2**34 // row_bytes else 2 * message.stop
+            if stop > len(data):  # pages cost nothing until they are written
+                rows = length - first if stop <= length - first < 2**34 // row_bytes else 2 * stop
                 data, before = np.empty((rows, stream.channels), data.dtype), data
-                data[:stop] = before[:stop]
-            data[stop : message.start] = np.nan
-            data[message.start : message.stop] = message["data"]
-        stop = max(stop, message.stop)
+                data[:filled] = before[:filled]
+            data[filled:start] = np.nan
+            data[start:stop] = message["data"]
+        filled = max(filled, stop)
         if message.stream.carrier != stream.carrier and not retuned:
             warnings.warn(f"{spec} is retuned at sample {message.start}: .carrier is the first", stacklevel=3)
             retuned = True
-    return data[:stop]
+    return Clip(data[:filled], stream, first)

@@ -10,6 +10,7 @@ import numpy as np
 from ..pipeline import InputError
 from .cells import number
 from .geometry_table import read_positions
+from .names import user_path
 from .presets import PRESETS, Array
 from .reader import MAX_CHANNELS, faults_of
 from .units import LENGTH_UNITS
@@ -23,7 +24,7 @@ _SHAPES = "line:COUNT:SPACING, circle:COUNT:RADIUS, grid:COLUMNSxROWS:SPACING or
 def read_array(spec: str | os.PathLike[str]) -> Array:
     """A preset's name, `line:8:0.04`, `circle:5:0.2`, or a CSV, Acoular, ODAS, SigMF or .npy file."""
     name = os.fspath(spec)
-    shape, path = name.partition(":")[0].strip().lower(), Path(os.path.expanduser(name))  # noqa: PTH111
+    shape, path = name.partition(":")[0].strip().lower(), user_path(name)
     with faults_of(name):
         if name and path.exists():
             array = _from_file(path)

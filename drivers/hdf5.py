@@ -1,4 +1,4 @@
-"""HDF5 files of other programs: Acoular's, Megamicros', and any dataset by name."""
+"""HDF5 files: our recordings, Acoular's, Megamicros', and any dataset by name."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from .names import in_natural_order
 from .npy import time_is_last
 from .options import SourceOptions
 from .reader import Piece, Reader, faults_of
+from .recorded import RecordedSource, is_recording
 
 _DAMAGE = (KeyError, RuntimeError, ValueError, TypeError)
 _MAX_READ_BYTES = 2**25
@@ -21,6 +22,8 @@ _CARRIER = re.compile(r"(carrier|cent(er|re))(freq|frequency)?(hz)?")
 
 
 def open_hdf5(path: Path, options: SourceOptions) -> Source:
+    if options.dataset is None and is_recording(path):
+        return _recorded(path, options)
     with faults_of(path, *_DAMAGE), h5py.File(path, "r") as file:
         names = _chosen(path, file, options.dataset)
         datasets: list[Any] = [file[name] for name in names]
@@ -56,6 +59,25 @@ def open_hdf5(path: Path, options: SourceOptions) -> Source:
         carrier=carrier,
         start_time=start_time,
     )
+
+
+def _recorded(path: Path, options: SourceOptions) -> Source:
+    source = RecordedSource(path)
+    if options.rate is None and options.carrier is None and not options.iq:
+        return source
+    stream = source.stream
+    stream.expect("samples")
+
+    def pieces(_: int) -> Iterator[Piece]:
+        for message in source:
+            if (message.stream.rate, message.stream.fields) != (stream.rate, stream.fields):
+                raise InputError(f"{path} changes its rate or channels: leave out --rate, --carrier and --iq")
+            yield Piece(message.start, message["data"], message.gap_estimated, message.stream.carrier)
+
+    facts = {
+        name: getattr(stream, name) for name in ("channels", "rate", "carrier", "positions", "start_time")
+    }
+    return Reader(path, options, pieces, dtype=stream.fields["data"].dtype, length=source.length, **facts)
 
 
 def _chosen(path: Path, file: h5py.File, wanted: str | None) -> list[str]:

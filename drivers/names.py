@@ -1,5 +1,6 @@
-"""What radio programs say in a capture's file name."""
+"""File names, and what radio programs say in them."""
 
+import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -55,6 +56,10 @@ def name_facts(path: Path) -> NameFacts:
 def says_iq(path: Path) -> bool:
     """Whether a sound file's name has the word IQ in it."""
     return bool(re.search(r"(?<![a-z])iq(?![a-z])", path.stem, re.IGNORECASE))
+
+
+def user_path(name: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on an unknown user)
 
 
 def in_natural_order(name: object) -> list[str | int]:

@@ -14,11 +14,9 @@ from ..pipeline import InputError
 from .background import in_background
 from .binary import File, read_bytes, read_frames
 from .kraken import SYNC_WORD, pipe_kraken
-from .names import NameFacts, name_facts
 from .options import SourceOptions
 from .raw import layout
 from .reader import Piece, Reader
-from .sound_notes import asks_iq
 from .wav import pipe_wav
 
 
@@ -46,41 +44,28 @@ def open_pipe(path: Path | None, options: SourceOptions) -> Reader:
             fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 2**20)
     if not (head := read_bytes(pipe, 4).tobytes()):
         raise InputError(f"{name} holds no samples")
-    file, facts = _Rewound(head, pipe), name_facts(Path(name))
-    frames = size = None
+    file, frames, size = _Rewound(head, pipe), None, None
     if head == SYNC_WORD:
         first, frames = pipe_kraken(name, file, options)
         encoding, channels = first.encoding, first.channels
-        facts = NameFacts(rate=first.rate, carrier=first.carrier, start_time=first.time)
+        facts = {"rate": first.rate, "carrier": first.carrier, "start_time": first.time}
     elif head in (b"RIFF", b"RF64", b"BW64"):
-        encoding, channels, rate, size = pipe_wav(name, file)
-        facts = NameFacts(rate=rate)
+        encoding, channels, size, facts = pipe_wav(name, file, options)
     elif head in (b"fLaC", b"OggS", b"\x93NUM", b"\x89HDF"):
         raise InputError(f"{name} can carry raw samples, WAV or KrakenSDR frames: name this file instead")
     else:
-        encoding, channels = layout(name, facts, options)
+        encoding, channels, facts = layout(name, options)
     nothing = np.empty((0, channels), encoding.dtype)
 
     def without_waiting(rows: int) -> Iterator[Piece]:
-        stop = 0
-        for piece in in_background(
-            frames or read_frames(file, encoding, channels, rows, size=size), patience=0.5
-        ):
+        stop, pieces = 0, frames or read_frames(file, encoding, channels, rows, size=size)
+        for piece in in_background(pieces, patience=0.5):
             if piece is not None:
                 stop = piece.start + len(piece.data)
             yield Piece(stop, nothing) if piece is None else piece
 
     reader = Reader(
-        name,
-        options,
-        without_waiting,
-        dtype=encoding.dtype,
-        channels=channels,
-        length=None,
-        rate=facts.rate,
-        carrier=facts.carrier if encoding.complex else None,
-        start_time=facts.start_time,
-        iq=asks_iq(options),
+        name, options, without_waiting, dtype=encoding.dtype, channels=channels, length=None, **facts
     )
     reader.live = options.live
     return reader

@@ -2,13 +2,13 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from ..pipeline import InputError, Message, Source, Stream
 from .options import SourceOptions
@@ -45,7 +45,7 @@ class Reader(Source):
         length: int | None,
         rate: float | None = None,
         carrier: float | None = None,
-        positions: ArrayLike | None = None,
+        positions: Sequence[tuple[float, float, float]] | None = None,
         start_time: float | None = None,
         iq: bool = False,
         **meta: Any,
@@ -60,7 +60,8 @@ class Reader(Source):
         if self._dtype.kind == "f" and (iq if options.iq is None else options.iq):
             if channels % 2:
                 raise InputError(f"--iq pairs channels as I and Q, but {name} has {channels}")
-            self._dtype, channels, positions = np.result_type(self._dtype, np.complex64), channels // 2, None
+            self._dtype, channels = np.result_type(self._dtype, np.complex64), channels // 2
+            positions = positions if positions and len(positions) == channels else None
             if len(meta.get("names", ())) > channels:
                 meta["names"] = meta["names"][::2]
         self._retunes = options.carrier is None

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 from msgspec.structs import replace
@@ -57,8 +58,15 @@ class Selection(Source):
         self._channels = None if channels is None else np.array(channels)
         self._count = None if seconds is None else max(round(min(seconds * source.stream.rate, MAX_INDEX)), 1)
         self.stream, self.live = self._describe(source.stream), source.live
-        ends = [end for end in (source.length, self._count) if end is not None]
-        self.length = min(ends) if source.length is not None or (ends and source.live) else None
+        self.length = source.length
+        self._ahead: Iterator[Message] | None = None
+        if self._count and source.live:
+            self.length = self._count
+        elif self._count and source.length:
+            rest = iter(source)
+            if first := next((message for message in rest if message.count), None):
+                self.length = min(source.length, first.start + self._count)
+                self._ahead = chain([first], rest)
 
     @property
     def refused(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
@@ -66,10 +74,11 @@ class Selection(Source):
 
     def __iter__(self) -> Iterator[Message]:
         given, stream, stop = self._source.stream, self.stream, None
-        for message in self._source:
+        messages, self._ahead = self._ahead or self._source, None
+        for message in messages:
             if message.stream is not given:
                 given, stream = message.stream, self._describe(message.stream)
-            if self._count and stop is None and message.count:  # a socket may begin at any index
+            if self._count and stop is None and message.count:  # the first index can be any
                 stop = message.start + self._count
             if stop is not None and message.stop > stop:
                 if message.start >= stop:

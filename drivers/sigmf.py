@@ -62,19 +62,16 @@ def sigmf_positions(path: Path) -> np.ndarray:
 def _collected(folder: Folder, name: str) -> tuple[list[str], list[tuple[float, float, float]] | None]:
     """A collection's metadata files, in order, and its geometry."""
     collection, names = folder.load(name, Collection).collection, []
+    anywhere = {member.rpartition("/")[2]: member for member in folder.names}  # an archive has any layout
     for member in collection.streams:
         base, digest = member if isinstance(member, tuple) else (member.name, member.hash)
-        near = beside(name, base.removesuffix(META) + META)
-        names.append(next((n for n in (near, *folder.names) if _is(folder, n, Path(near).name)), near))
+        near = beside(name, file := base.removesuffix(META) + META)
+        names.append(anywhere.get(file, near) if folder.size(near) is None else near)
         if digest and hashlib.sha512(folder.text(names[-1])).hexdigest() != digest.lower():
             warnings.warn(f"{names[-1]} has changed since it was put in {name}", stacklevel=2)
     if not names or len(set(names)) < len(names):
         raise InputError(f"{folder.path / name} must list each of its recordings once in core:streams")
     return names, points(collection.geometry)
-
-
-def _is(folder: Folder, member: str, wanted: str) -> bool:
-    return member.rpartition("/")[2] == wanted and folder.size(member) is not None
 
 
 def _own_part(recording: Recording) -> list[tuple[float, float, float]] | None:
@@ -92,13 +89,13 @@ def _open_recording(folder: Folder, name: str, options: SourceOptions) -> Reader
     for extension in facts.extensions if isinstance(facts.extensions, list) else ():
         if not extension.optional and extension.name not in KNOWN_EXTENSIONS:
             raise InputError(f"{label} requires the extension {extension.name[:40]!r}, which mainlobe lacks")
-    if facts.metadata_only:
-        raise InputError(f"{label} is marked core:metadata_only: it has no samples")
     data = name.removesuffix(META) + DATA
     if facts.dataset:  # some writers leave a stale name here when files are renamed
         named = beside(name, facts.dataset)
         data = data if folder.size(named) is None and folder.size(data) is not None else named
     if (size := folder.size(data)) is None:
+        if facts.metadata_only:
+            raise InputError(f"{label} is marked core:metadata_only: it has no samples")
         raise InputError(f"{folder.path / data} is missing: it holds the samples of {name}")
     encoding = Encoding.named(facts.datatype)
     frame = facts.num_channels * encoding.size

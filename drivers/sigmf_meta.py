@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -17,7 +17,8 @@ from .binary import File
 from .reader import MAX_CHANNELS, faults_of
 
 MAX_METADATA_BYTES = 2**27
-MAX_MEMBERS = 100_000
+MAX_METADATA_ITEMS = 2**22  # objects and arrays, which take far more memory than their text
+MAX_MEMBERS, MAX_STREAMS = 100_000, 4096  # of an archive, and of a collection
 META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
@@ -27,6 +28,10 @@ Document = TypeVar("Document")
 
 def _core(name: str) -> str:
     return f"core:{name}"
+
+
+class Unread(Struct):
+    """An object whose content is of no use here."""
 
 
 class Element(Struct):
@@ -46,7 +51,7 @@ class Global(Struct, rename=_core):
     trailing_bytes: Count = 0
     dataset: str | None = None
     metadata_only: bool = False
-    extensions: list[Extension] | dict[str, Any] = []  # a mapping before version 1
+    extensions: list[Extension] | Unread = []  # a mapping before version 1
     channel_index: Count | None = field(default=None, name="spatial:channel_index")
 
 
@@ -59,7 +64,7 @@ class Capture(Struct, rename=_core):
     geometry: list[Element] | None = field(default=None, name="spatial:element_geometry")
     gap_estimated: bool = field(default=False, name="mainlobe:gap_estimated")
     phase_offset: float = field(default=0.0, name="spatial:phase_offset")
-    calibration: dict[str, Any] | None = field(default=None, name="spatial:calibration")
+    calibration: Unread | None = field(default=None, name="spatial:calibration")
 
     @property
     def time(self) -> float | None:
@@ -81,7 +86,7 @@ class Member(Struct):
 
 
 class Members(Struct, rename=_core):
-    streams: list[Member | tuple[str, str]] = []
+    streams: Annotated[list[Member | tuple[str, str]], Meta(max_length=MAX_STREAMS)] = []
     geometry: list[Element] | None = field(default=None, name="spatial:element_geometry")
 
 
@@ -108,7 +113,11 @@ class Folder:
 
     def load(self, name: str, kind: type[Document]) -> Document:
         with faults_of(self.path / name, ValueError, RecursionError, msgspec.MsgspecError):
-            return msgspec.json.decode(self.text(name).decode("utf-8-sig"), type=kind, strict=False)
+            if (text := self.text(name)).count(b"{") + text.count(b"[") > MAX_METADATA_ITEMS:
+                raise InputError(
+                    f"{self.path / name} has over {MAX_METADATA_ITEMS} entries: split the recording"
+                )
+            return msgspec.json.decode(text.decode("utf-8-sig"), type=kind, strict=False)
 
 
 def locate(path: Path, wanted: str | None) -> tuple[Folder, str]:
@@ -154,7 +163,15 @@ def _archive(path: Path) -> Folder:
     import zlib
     from itertools import islice
 
-    damage = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, ValueError)
+    damage = (
+        tarfile.TarError,
+        zipfile.BadZipFile,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        ValueError,
+        MemoryError,
+    )
     zipped, members = path.suffix.lower() == ".zip", {}
     with faults_of(path, *damage):
         if zipped:

@@ -22,6 +22,7 @@ class Notes(Struct, tag="mainlobe", omit_defaults=True):
     iq: bool | None = None
     carrier: float | None = None
     start_time: float | None = None
+    positions: tuple[tuple[float, float, float], ...] | None = None
     gaps: list[tuple[Index, Index, Index]] = []  # start, stop and channel; integer samples cannot be NaN
 
     @classmethod
@@ -46,16 +47,12 @@ def sound_facts(
     iq = notes.iq if options.iq is None else options.iq
     if iq is None:
         iq = channels == 2 and not re.search(r"_AF\b", path.stem) and (radio or says_iq(path))
-    iq = iq or asks_iq(options)
+    iq = iq or (options.format is not None and Encoding.named(options.format).complex)
     named = name_facts(path) if iq and notes.rate is None else NameFacts()
     return {
         "iq": iq,
         "rate": notes.rate or rate,
         "carrier": notes.carrier or (tuning if iq else None) or named.carrier,
         "start_time": named.start_time if notes.start_time is None else notes.start_time,
+        "positions": notes.positions if len(notes.positions or ()) * (1 + iq) == channels else None,
     }
-
-
-def asks_iq(options: SourceOptions) -> bool:
-    """Whether --format names a complex type. A header overrules all else that it says."""
-    return options.format is not None and Encoding.named(options.format).complex

@@ -25,7 +25,8 @@ class _SoundWriter(Writer):
         return min(max(round(self.stream.rate), 1), 2**31 - 1)
 
     def _notes(self) -> Notes:
-        return Notes(self.stream.rate, self.dtype.kind == "c", self.stream.carrier, self.start_time)
+        stream = self.stream
+        return Notes(stream.rate, self.dtype.kind == "c", stream.carrier, self.start_time, stream.positions)
 
 
 class WavWriter(_SoundWriter):
@@ -51,11 +52,12 @@ class WavWriter(_SoundWriter):
         size, rate, bits = frames * self._frame, self._whole_rate, 8 * self._frame // self._columns
         notes = msgspec.json.encode(self._notes())
         layout = 3, self._columns, rate, min(rate * self._frame, 2**32 - 1), self._frame, bits, 0
-        chunks = _chunk(b"fmt ", struct.pack("<HHIIHHH", *layout)) + _chunk(
-            b"fact", struct.pack("<I", min(frames, 2**32 - 1))
-        )
-        chunks += _chunk(CHUNK, notes.ljust(HEADER_BYTES - 64 - len(chunks)))  # 64: the other chunks' share
-        total = HEADER_BYTES - 8 + size  # all that follows the first eight bytes
+        chunks = _chunk(b"fmt ", struct.pack("<HHIIHHH", *layout))
+        chunks += _chunk(b"fact", struct.pack("<I", min(frames, 2**32 - 1)))
+        used = 64 + len(chunks)  # with RIFF, JUNK or ds64, and the heads of the notes and the data
+        whole = -(-(used + len(notes)) // HEADER_BYTES) * HEADER_BYTES
+        chunks += _chunk(CHUNK, notes.ljust(whole - used))
+        total = whole - 8 + size  # all that follows the first eight bytes
         if total < RIFF_LIMIT:
             head = b"RIFF", total, _chunk(b"JUNK", bytes(28)), size
         else:
@@ -87,8 +89,8 @@ class FlacWriter(_SoundWriter):
 
         self._faulty = soundfile.SoundFileError
         layout = self._whole_rate, self._columns, "PCM_24"
-        try:
-            self._sound = soundfile.SoundFile(self.file.fileno(), "w", *layout, format="FLAC", closefd=False)
+        try:  # by name, since on Windows libsndfile may not share our descriptors
+            self._sound = soundfile.SoundFile(self.path, "w", *layout, format="FLAC")
         except self._faulty as error:
             raise OSError(str(error)) from None
         self._sound.comment = "~" * _COMMENT_SIZE

@@ -24,7 +24,6 @@ from .reader import hertz
 # Waits are counted in polls, so that a pause of this whole process is not taken for the card's silence.
 POLL = 0.1  # seconds
 REPLY_POLLS, START_POLLS, STALL_POLLS = 300, 50, 12
-BLOCK_SECONDS = 0.008
 SILENT_SECONDS = 2.0
 _ANY_COUNT = 32  # what ALSA's plug-ins claim, whatever is behind them
 
@@ -113,13 +112,10 @@ class SoundCard(Source):
         if options.iq and channels % 2:
             raise InputError(f"--iq pairs channels as I and Q, but {channels} are opened: give --interleaved")
         rate = device.rate if options.rate is None else hertz(options.rate, "--rate")
-        block = 2 ** max(int(np.log2(BLOCK_SECONDS * rate)), 4)
-        self._child.send(
-            {"device": device.index, "channels": channels, "samplerate": rate, "blocksize": block}
-        )
-        self._child.answer(f"{device.name} cannot be opened with {channels} channels at {rate:g} Hz")
+        self._child.send({"device": device.index, "channels": channels, "samplerate": rate})
+        opened = self._child.answer(f"{device.name} cannot be opened with {channels} channels at {rate:g} Hz")
         self.stream = Stream.of_samples(
-            rate,
+            opened["rate"],  # a card may run slightly off the rate that it was asked for
             channels // 2 if options.iq else channels,
             np.complex64 if options.iq else np.float32,
             carrier=None if options.carrier is None else hertz(options.carrier, "--carrier"),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..pipeline import InputError, Source
-from .names import RAW_FORMATS, in_natural_order
+from .names import RAW_FORMATS, in_natural_order, user_path
 from .options import SourceOptions
 from .paced import Paced
 from .presets import Array
@@ -36,14 +36,14 @@ SIGNATURES = {
     (b"RIFF", b"RF64", b"BW64"): "wav.open_wav",
     (b"fLaC", b"OggS", b"FORM", b"caff", b".snd", b"riff", b"RIFX", b"NIST_1A"): "audio.open_audio",
     (b"\x93NUMPY",): "npy.open_npy",
-    (b"\x89HDF", b"MATLAB 7.3"): "sources.open_any_hdf5",
+    (b"\x89HDF", b"MATLAB 7.3"): "hdf5.open_hdf5",
     (b"\x5a\xb9\xf7\x2b",): "kraken.open_kraken",
 }
 # Without --format, a file with no such signature is a table if it is text, or goes by its extension.
 EXTENSIONS = {
     tuple(RAW_FORMATS): "raw.open_raw",
     (".csv", ".tsv", ".txt"): "table.open_table",
-    (".h5", ".hdf5", ".hdf"): "sources.open_any_hdf5",
+    (".h5", ".hdf5", ".hdf"): "hdf5.open_hdf5",
     (".npy", ".npz"): "npy.open_npy",
     (".iqf",): "kraken.open_kraken",
     (".wav", ".flac", ".mp3", ".aif", ".aiff", ".au", ".avr", ".htk", ".mat", ".mpc"): "audio.open_audio",
@@ -69,16 +69,11 @@ def open_source(
         with faults_of(spec):
             source = _open_files(spec, chosen)
     try:
-        return _select(source, chosen, array)
+        source = _select(source, chosen, array)
+        return Paced(source, live=True) if chosen.live and not source.live else source
     except InputError:
         source.close()
         raise
-
-
-def open_any_hdf5(path: Path, options: SourceOptions) -> Source:
-    from .hdf5 import open_hdf5
-
-    return open_hdf5(path, options)
 
 
 def _opener(name: str) -> Callable[..., Source]:
@@ -121,8 +116,6 @@ def _select(source: Source, options: SourceOptions, array: Array | None) -> Sour
         channels = parse_channels(options.channels, stream.channels, stream.meta.get("names", ()))
     elif array is not None and array.channels and stream.channels == array.inputs:
         channels = array.channels
-    if options.live and not source.live:
-        source = Paced(source, live=True)
     if channels is None and options.seconds is None and array is None:
         return source
     positions = None if array is None else array.positions
@@ -152,8 +145,8 @@ def _open_files(spec: Spec, options: SourceOptions) -> Source:
 
 def _matches(name: str) -> list[Path]:
     """The files that a name stands for: itself, a folder's frames, a pattern's matches or a comma's parts."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on an unknown user)
-    if name and os.path.isdir(path):  # noqa: PTH112 (and on a long list of names)
+    path = user_path(name)
+    if name and os.path.isdir(path):  # noqa: PTH112 (pathlib raises on a long list of names)
         if frames := sorted(path.glob("*.iqf"), key=in_natural_order):
             return frames
         raise InputError(f"{name} is a folder: name a file, or one file a channel as in '{path / '*.wav'}'")

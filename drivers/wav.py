@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from .reader import Piece, Reader
 from .sound_notes import CHUNK, Notes, sound_facts
 
 MAX_HEADER_CHUNKS = 1000
+_MAX_NOTES = 2**21  # bytes, enough for the positions of as many channels as WAV can hold
 _OPEN_ENDED = 0x7FFF0000  # writers that cannot seek back claim about 2 GiB or 4 GiB
 _LEAST_UNCOUNTED = 4096  # bytes; fewer after the last chunk are taken for padding
 
@@ -37,7 +38,7 @@ class Span(NamedTuple):
 class Header:
     """What the chunks before the first data chunk say."""
 
-    encoding: Encoding | None = None  # None for compressed samples
+    encoding: Encoding | None = None  # None for compressed or oddly packed samples, which libsndfile knows
     channels: int = 0
     rate: int = 0
     size: int = 0  # of the first data chunk
@@ -60,8 +61,6 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
                 file.seek(span.offset)
                 yield from read_frames(file, encoding, header.channels, rows, span.start, span.size)
 
-    radio = b"kiwi" in header.chunks or b"auxi" in header.chunks
-    notes, tuning = Notes.of(header.chunks.get(CHUNK, b"")), _tuning(header.chunks.get(b"auxi", b""))
     return Reader(
         path,
         options,
@@ -69,17 +68,30 @@ def open_wav(path: Path, options: SourceOptions) -> Reader:
         dtype=encoding.dtype,
         channels=header.channels,
         length=spans[-1].start + spans[-1].size // frame,
-        **sound_facts(path, header.channels, header.rate, options, notes, radio, tuning),
+        **_facts(path, header, options),
     )
 
 
-def pipe_wav(name: str, file: File) -> tuple[Encoding, int, int, int | None]:
-    """Read a pipe's header: the encoding, channels, rate and bytes of the samples that follow."""
+def pipe_wav(
+    name: str, file: File, options: SourceOptions
+) -> tuple[Encoding, int, int | None, dict[str, Any]]:
+    """Read a pipe's header: the encoding, channels and bytes of the samples that follow, and their facts."""
     header = _header(name, file)
     if header.encoding is None or b"kiwi" in header.chunks:
         raise InputError(f"this kind of WAV cannot be read from {name}: save it, and name the file")
     ended = 0 < header.size < _OPEN_ENDED or (header.size > 0 and b"ds64" in header.chunks)
-    return header.encoding, header.channels, header.rate, header.size if ended else None
+    return (
+        header.encoding,
+        header.channels,
+        header.size if ended else None,
+        _facts(Path(name), header, options),
+    )
+
+
+def _facts(path: Path, header: Header, options: SourceOptions) -> dict[str, Any]:
+    radio = b"kiwi" in header.chunks or b"auxi" in header.chunks
+    notes, tuning = Notes.of(header.chunks.get(CHUNK, b"")), _tuning(header.chunks.get(b"auxi", b""))
+    return sound_facts(path, header.channels, header.rate, options, notes, radio, tuning)
 
 
 def _header(name: object, file: File) -> Header:
@@ -95,7 +107,7 @@ def _header(name: object, file: File) -> Header:
             long_sizes = header.chunks.get(b"ds64", b"")
             header.size = int.from_bytes(long_sizes[8:16], "little") if long_sizes else size
             return _with_format(name, header)
-        header.chunks[tag] = read_bytes(file, min(size, 4096)).tobytes()
+        header.chunks[tag] = read_bytes(file, min(size, _MAX_NOTES if tag == CHUNK else 4096)).tobytes()
         left = size + size % 2 - len(header.chunks[tag])
         while left > 0 and (skipped := len(read_bytes(file, min(left, 2**20)))):
             left -= skipped
@@ -108,10 +120,8 @@ def _with_format(name: object, header: Header) -> Header:
     code, header.channels, header.rate, _, frame, bits = struct.unpack_from("<HHIIHH", chunk)
     if code == 0xFFFE:  # extensible: the code begins the sub-format's GUID
         code = int.from_bytes(chunk[24:26], "little")
-    if code in (1, 3):
-        width = (bits + 7) // 8
-        if width not in ((1, 2, 3, 4) if code == 1 else (4, 8)) or not 0 < frame == width * header.channels:
-            raise InputError(f"{name} is damaged: {header.channels} channels of {bits} bits in {frame} bytes")
+    width = (bits + 7) // 8
+    if width in {1: (1, 2, 3, 4), 3: (4, 8)}.get(code, ()) and 0 < frame == width * header.channels:
         header.encoding = Encoding("f" if code == 3 else "u" if width == 1 else "i", width)
     return header
 

@@ -23,6 +23,7 @@ class Writer(ABC):
     """
 
     kinds: ClassVar[tuple[str, ...]] = ("samples",)
+    keeps: ClassVar[tuple[str, ...]] = ("rate", "carrier", "start_time", "positions")
 
     def __init__(self, path: Path, stream: Stream) -> None:
         stream.expect(*self.kinds)
@@ -37,6 +38,12 @@ class Writer(ABC):
         except BaseException:
             self.close()
             raise
+
+    @classmethod
+    def loses(cls, stream: Stream) -> list[str]:
+        """What is known of this stream that the format has no place for."""
+        known = [fact for fact in Writer.keeps if getattr(stream, fact) is not None]
+        return [fact.replace("_", " ") for fact in known if fact not in cls.keeps]
 
     def write(self, message: Message) -> None:
         """Add a message's samples. Any that lie before the end of the file are already in it."""
@@ -104,6 +111,8 @@ class Writer(ABC):
         """Keep what happened before a message. Most formats can only fill its gap with NaN."""
         if message.stream.carrier != self.stream.carrier:
             self._say("only SigMF and .h5 can record that the receiver was retuned")
+        if message.gap_estimated and self.position:
+            self._say("only SigMF and .h5 can record that a gap's length is unknown")
         if gap * self.stream.channels * self.dtype.itemsize > MAX_GAP_BYTES:
             raise InputError(
                 f"a gap of {gap} samples is too long to fill in {self.path}: write SigMF instead"

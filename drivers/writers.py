@@ -11,17 +11,20 @@ from msgspec import Meta
 
 from ..pipeline import InputError, Message, Node, Stream
 from .binary import Encoding
-from .names import RAW_FORMATS, name_facts
+from .names import RAW_FORMATS, name_facts, user_path
 from .sigmf_writer import SigmfArchiveWriter, SigmfWriter
 from .sound_writers import FlacWriter, WavWriter
 from .units import TIME_UNITS
 from .writer import HEADER_BYTES, Writer, as_text
 
+TABLES = (".csv", ".tsv", ".txt")
 _CSV_CELLS = 2**15  # formatted at a time
 
 
 class RawWriter(Writer):
     """Bare samples of the type that the extension names."""
+
+    keeps = ("rate", "carrier")  # in the file's name, or else in advice
 
     def _open(self) -> None:
         stream, facts = self.stream, name_facts(self.path)
@@ -60,7 +63,7 @@ class RawWriter(Writer):
 class NpyWriter(Writer):
     """(time, channel), or (time,) for one channel; or a grid as it is."""
 
-    kinds = ("samples", "grid")
+    kinds, keeps = ("samples", "grid"), ()
 
     def _begin(self) -> None:
         row = self.stream.fields["data"].shape
@@ -80,10 +83,15 @@ class NpyWriter(Writer):
 class CsvWriter(Writer):
     """A time column, then a column a channel (two for IQ) with every digit. Gaps are empty cells."""
 
+    keeps = ("rate",)
+
+    @classmethod
+    def loses(cls, stream: Stream) -> list[str]:
+        return [fact for fact in super().loses(stream) if fact != "start time" or not _is_dated(stream)]
+
     def _begin(self) -> None:
         stream, self._delimiter = self.stream, "\t" if self.path.suffix.lower() == ".tsv" else ","
-        self._unit, step = stream.meta.get("time_unit", "second"), 1e6 / stream.rate
-        self._dated = self.start_time is not None and abs(step / max(round(step), 1) - 1) < 1e-12
+        self._unit, self._dated = stream.meta.get("time_unit", "second"), _is_dated(stream)
         names = stream.meta.get("names", ())
         names = names if len(names) == stream.channels else map(str, range(stream.channels))
         names = [f"ch{name}" if name.isdigit() else name for name in names]
@@ -114,26 +122,35 @@ class CsvWriter(Writer):
         return [f"{time:.15g}" for time in (times + self.stream.meta.get("time_origin", 0)).tolist()]
 
 
+def _is_dated(stream: Stream) -> bool:
+    """Whether dates, which are written to the microsecond, would give every sample's time exactly."""
+    step = 1e6 / stream.rate
+    return stream.start_time is not None and abs(step / max(round(step), 1) - 1) < 1e-12
+
+
 WRITERS: dict[str, type[Writer]] = {
     **dict.fromkeys(RAW_FORMATS, RawWriter),
     **dict.fromkeys((".sigmf-meta", ".sigmf-data"), SigmfWriter),
     ".sigmf": SigmfArchiveWriter,
-    **dict.fromkeys((".csv", ".tsv", ".txt"), CsvWriter),
+    **dict.fromkeys(TABLES, CsvWriter),
     ".wav": WavWriter,
     ".flac": FlacWriter,
     ".npy": NpyWriter,
 }
 
 
-def open_writer(path: str | os.PathLike[str], stream: Stream) -> Writer:
-    """A writer with `write(message)` and `close()`, for a file that does not exist yet."""
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises on an unknown user)
+def writer_for(path: Path) -> type[Writer]:
     if (writer := WRITERS.get(path.suffix.lower())) is None:
         raise InputError(
             f"the format of {path} is unknown: end its name in .wav, .flac, .sigmf-meta, .csv, .npy, "
-            "or a raw type such as .cf32"
+            "or a raw type such as .cf32. `mainlobe record` writes .h5"
         )
-    return writer(path, stream)
+    return writer
+
+
+def open_writer(path: str | os.PathLike[str], stream: Stream) -> Writer:
+    """A writer with `write(message)` and `close()`, for a file that does not exist yet."""
+    return writer_for(path := user_path(path))(path, stream)
 
 
 class Save(Node):
@@ -141,6 +158,7 @@ class Save(Node):
 
     path: Annotated[str, Meta(description="The file to write. It must not exist.")]
 
+    archives = True
     _writer = None
 
     def __post_init__(self) -> None:

@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from rig import rig  # noqa: F401 (a fixture)
+from rig import cards, rig  # noqa: F401 (fixtures)
 from threadpoolctl import threadpool_limits
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

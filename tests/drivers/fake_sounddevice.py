@@ -28,7 +28,8 @@ class InputStream:
     def __init__(self, device, channels, samplerate, blocksize, dtype, callback):
         if samplerate != 32000:
             raise RuntimeError("Invalid sample rate")
-        self.name, self.channels, self.size, self.callback = NAMES[device], channels, blocksize, callback
+        self.name, self.channels, self.size, self.callback = NAMES[device], channels, 256, callback
+        assert blocksize == 0  # any other leaves the place of an overflow open
 
     def start(self):
         threading.Thread(target=self.run).start()
@@ -42,6 +43,7 @@ class InputStream:
                 inputBufferAdcTime=0 if "clockless" in self.name else 9 + frames[0] / 32000
             )
             status = SimpleNamespace(input_overflow=block == 0 or (block == 4 and "lossy" in self.name))
+            status.input_underflow = block == 3 and "starved" in self.name
             samples = np.tile(frames[:, None], self.channels) * ("muted" not in self.name)
             self.callback(samples, self.size, clock, status)
         time.sleep(600)  # it stops without a word, and cannot be shut down

@@ -151,7 +151,6 @@ def test_data_that_is_cut_short_is_read_with_a_warning(tmp_path):
     [
         ({"sample_rate": None}, "--rate"),
         ({"datatype": "cf16_le"}, "not a sample format"),
-        ({"metadata_only": True}, "no samples"),
         ({"num_channels": 0}, "num_channels"),
         ({"extensions": [{"name": "zstd", "version": "1", "optional": False}]}, "requires the extension"),
         ({"captures": [{"sample_start": 9}, {"sample_start": 2}]}, "not in order"),
@@ -162,3 +161,11 @@ def test_data_that_is_cut_short_is_read_with_a_warning(tmp_path):
 def test_what_cannot_be_read_is_named(tmp_path, facts, cause):
     with pytest.raises(InputError, match=cause):
         read(sigmf_pair(tmp_path / "a", X, **facts))
+
+
+def test_metadata_only_counts_only_where_there_is_no_data(tmp_path):
+    meta = sigmf_pair(tmp_path / "a", X, metadata_only=True, dataset="a.dat")
+    assert_array_equal(read(meta).data, as_iq(X))
+    (tmp_path / "a.dat").unlink()
+    with pytest.raises(InputError, match="metadata_only"):
+        read(meta)

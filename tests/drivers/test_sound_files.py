@@ -110,7 +110,7 @@ def test_blocks_that_a_kiwisdr_lost_are_a_gap(tmp_path):
         (wav(), "no data chunk"),
         (wav(chunk(b"data", b"")), "no samples"),
         (wav(chunk(b"data", b""), chunk(b"LIST", bytes(40))), "no samples"),
-        (wav(DATA, channels=0), "0 channels"),
+        (wav(DATA, channels=0), "Channel count is zero"),
         (wav(DATA, rate=0), "--rate"),
         (b"RIFF\0\0\0\0AVI ", "not a WAV"),
         (bytes(range(200)), "cannot read"),

@@ -1,9 +1,7 @@
 import os
 import select
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,13 +9,6 @@ from numpy.testing import assert_array_equal
 
 from mainlobe.drivers import list_devices, open_source, read, read_array
 from mainlobe.pipeline import InputError
-
-
-@pytest.fixture
-def cards(tmp_path, monkeypatch):
-    shutil.copy(Path(__file__).with_name("fake_sounddevice.py"), tmp_path / "sounddevice.py")
-    monkeypatch.syspath_prepend(tmp_path)
-    return lambda names: monkeypatch.setenv("FAKE_CARDS", names)
 
 
 def script(tmp_path, code):
@@ -42,7 +33,7 @@ def test_a_virtual_card_that_vanishes_ends_the_stream(tmp_path, rig):
         assert b"InputError: the sound card rig was lost" in run.stderr.read()
 
 
-@pytest.mark.parametrize("name", ["lossy", "lossy clockless"])
+@pytest.mark.parametrize("name", ["lossy", "lossy clockless", "starved"])
 def test_an_overflow_is_a_gap(cards, name):
     cards(name)
     with open_source("mic:", sensors=2, seconds=0.1) as source:

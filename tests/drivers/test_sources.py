@@ -10,7 +10,8 @@ from numpy.testing import assert_array_equal
 from sample_files import ramp, sigmf_pair, wav
 
 from mainlobe.drivers import open_source, read, read_array
-from mainlobe.pipeline import InputError
+from mainlobe.drivers.selection import Selection
+from mainlobe.pipeline import InputError, Message, Source
 
 X = ramp(400, 6) / 32768
 
@@ -39,6 +40,24 @@ def test_the_options_load_without_numpy():
 def test_channels_and_seconds(talk, channels, expected):
     assert_array_equal(read(talk, channels=channels, seconds=0.01).data, X[:80, expected])
     assert open_source(talk, channels=channels, seconds=9).length == 400
+
+
+@pytest.mark.parametrize(("live", "length"), [(True, 150), (False, 10**9 + 150)])
+def test_seconds_count_from_the_first_sample(live, length):
+    whole = Message.of_samples(X, 1000, start=10**9)
+
+    class Late(Source):
+        stream, refused = whole.stream, 3
+
+        def __iter__(self):
+            yield Message(whole.stream, 0, 0, {"data": X[:0]})  # still waiting
+            yield from (whole.cut(at, at + 100) for at in range(whole.start, whole.stop, 100))
+
+    source = Late()
+    source.live, source.length = live, None if live else whole.stop
+    selection = Selection(source, seconds=0.15)
+    assert_array_equal(np.concatenate([message["data"] for message in selection]), X[:150])
+    assert (selection.length, selection.refused) == (length, 3)
 
 
 def test_an_array_picks_and_places_its_microphones(talk):

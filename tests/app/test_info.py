@@ -1,0 +1,54 @@
+"""What `info` and `devices` say, and sound cards through the commands."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sample_files import ramp, sigmf_pair
+
+from mainlobe.drivers import read
+
+
+def test_a_file_is_described(cli, tmp_path):
+    first = {"sample_start": 0, "frequency": 1e8, "datetime": "2024-05-01T12:00:00Z"}
+    meta = sigmf_pair(tmp_path / "a", ramp(1500, 4), captures=[first], num_channels=2)
+    (facts,) = cli("info --json", meta).records
+    expected = {"rate": 1000.0, "channels": 2, "samples": 1500, "complex": True, "carrier": 1e8}
+    assert facts.items() >= (expected | {"seconds": 1.5, "start_time": "2024-05-01T12:00:00+00:00"}).items()
+    lines = [" ".join(line.split()) for line in cli("info --array line:2:0.5", meta).out.splitlines()]
+    assert {"samples 1,500", "carrier 100,000,000 Hz", "complex yes", "positions 2 sensors"} <= {*lines}
+
+
+def test_every_real_source_is_described_or_names_the_option_that_it_needs(cli, data):
+    needs = {".dat": "--format", ".bin": "--format", ".npy": "--rate|--kind", "prodml_2.0.h5": "--dataset"}
+    skipped = ("README", "LICENSE", "truth", "array")
+    paths = [
+        p for p in data.rglob("*.*") if not p.name.startswith(skipped) and p.suffix not in (".xml", ".cfg")
+    ]
+    assert len(paths) > 50
+    for path in paths:
+        outcome = cli("info --json", path)
+        if options := needs.get(path.suffix, needs.get(path.name)):
+            assert any(option in outcome.refusal for option in options.split("|"))
+        else:
+            (facts,), clip = outcome.records, read(path)
+            assert (facts["samples"], facts["channels"], facts["rate"]) == (*clip.data.shape, clip.rate)
+
+
+def test_devices_are_listed_as_sources(cli, cards):
+    cards("USB [array],built-in")
+    assert [card["name"] for card in cli("devices --json").records] == ["USB [array]", "built-in"]
+    assert "mic:USB [array]" in cli("devices").out
+    assert "mic:USB [array]; mic:built-in" in cli("info mic:absent").refusal
+
+
+def test_an_overflow_is_recorded_as_a_gap_of_estimated_length(cli, cards):
+    cards("lossy")
+    assert cli("record mic: a.h5 --seconds 0.1").status == 0
+    assert cli("info --json a.h5").records[0]["gaps"] == [{"sample": 768, "length": 256, "estimated": True}]
+
+
+@pytest.mark.parametrize("command", ["record mic: a.h5", "export mic: a.wav"])
+def test_a_card_that_stops_ends_the_run_with_all_that_it_gave(cli, cards, command):
+    cards("USB array")
+    assert "USB array was lost" in cli(command).refusal
+    assert_array_equal(read(command.split()[-1]).data[:, 0], np.arange(300 * 256))
