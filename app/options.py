@@ -12,7 +12,7 @@ _RUNNING, _READING = Group("Running and output", sort_key=1), Group("Reading the
 
 SourceName = Annotated[
     str,
-    Parameter(help="A file, `-` for standard input, or `mic:NAME`.", allow_leading_hyphen=True),
+    Parameter(help="A file, `-` for a pipe, `mic:NAME` or `gnuradio:tcp://HOST:PORT`.", allow_leading_hyphen=True),
 ]
 ArrayName = Annotated[
     str | None,

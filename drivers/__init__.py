@@ -8,6 +8,8 @@ from .options import SourceOptions
 if TYPE_CHECKING:
     from .clip import Clip, read
     from .geometry import read_array
+    from .gnuradio_sink import GnuRadioSink
+    from .osc import OscSink
     from .presets import PRESETS, Array
     from .publishing import Publish, Send, Subscribe
     from .remote import Remote
@@ -22,6 +24,8 @@ __all__ = [
     "Clip",
     "Device",
     "Emitter",
+    "GnuRadioSink",
+    "OscSink",
     "Publish",
     "Remote",
     "Save",
@@ -41,6 +45,8 @@ _HOMES = {
     "Array": "presets",
     "Clip": "clip",
     "Device": "soundcard",
+    "GnuRadioSink": "gnuradio_sink",
+    "OscSink": "osc",
     "PRESETS": "presets",
     "list_devices": "soundcard",
     "open_source": "sources",

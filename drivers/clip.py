@@ -58,7 +58,8 @@ def read(spec: Spec, **options: Any) -> Clip:
             (message,) = source
             data = message["data" if stream.kind == "grid" else "matrix"]
             return Clip(np.array(data[0] if stream.kind == "covariance" and len(data) == 1 else data), stream)
-        if source.live and source.length is None and spec != "-":
+        endless = source.live or (options.get("pull") and not options.get("seconds"))
+        if endless and source.length is None and spec != "-":
             raise InputError(f"{spec} never ends: say how much to read with seconds=")
         try:
             return _gathered(spec, source)

@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,8 @@ class Listener:
     """Messages that were malformed or too large."""
     connections = 0
     """How often it has connected. Whatever was sent between two connections is lost."""
+    departures = 0
+    """How often the connection has ended."""
 
     def __init__(
         self, endpoint: str, kind: int = zmq.SUB, keys: str | None = None, insecure: bool = False
@@ -45,6 +48,9 @@ class Listener:
         self.address, self._socket = self._port.endpoint.address, self._port.socket
         self._monitor, self._dropped_at, self._strange = self._socket.get_monitor_socket(), None, False
         self._shaken = False
+        # Collected together with an open socket, its context would wait for that socket for ever.
+        self.close = weakref.finalize(self, _close, self._monitor, self._port)
+        self.close.atexit = False
         if kind == zmq.SUB:
             self._socket.subscribe(b"")
         self._port.connect()
@@ -62,10 +68,6 @@ class Listener:
         if self.refused <= _TOLD:
             warnings.warn(f"{self.address}: refused message {self.refused}: {reason}", stacklevel=1)
 
-    def close(self) -> None:
-        self._monitor.close(0)
-        self._port.close()
-
     def _follow_connection(self) -> None:
         while self._monitor.poll(0):
             event = recv_monitor_message(self._monitor)["event"]
@@ -77,6 +79,7 @@ class Listener:
                 warnings.warn(f"{self.address} answers, but the handshake fails: {cause}", stacklevel=1)
             if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
                 self.connections += 1
+            self.departures += event == zmq.EVENT_DISCONNECTED
             if event in (zmq.EVENT_CONNECTED, zmq.EVENT_HANDSHAKE_SUCCEEDED):
                 self._shaken = event == zmq.EVENT_HANDSHAKE_SUCCEEDED
             self._dropped_at = time.monotonic() if event == zmq.EVENT_DISCONNECTED else None
@@ -87,3 +90,8 @@ class Listener:
             self._dropped_at = None
             self._socket.disconnect(self.address)
             self._port.connect()
+
+
+def _close(monitor: zmq.Socket, port: Port) -> None:
+    monitor.close(0)
+    port.close()

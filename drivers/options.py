@@ -47,6 +47,12 @@ class SourceOptions:
     live: bool = False
     """Treat a pipe as samples that cannot wait, or play a file in real time as if it were a device."""
 
+    tags: bool = False
+    """For `gnuradio:`, where the block's Pass Tags is on. It gives exact gaps, rate, carrier and time."""
+
+    pull: bool = False
+    """For `gnuradio:`, where the block is a PUSH Sink and not a PUB Sink. Nothing is then lost."""
+
     keys: str | None = None
     """For a socket on another host: this host's folder from `mainlobe keys`."""
 

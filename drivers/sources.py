@@ -26,6 +26,7 @@ SCHEMES = {
     "mic": "soundcard.SoundCard",
     "tcp": "publishing.open_tcp",
     "ipc": "publishing.open_ipc",
+    "gnuradio": "gnuradio.GnuRadio",
 }
 # For a file it takes (path, options). The name decides first, then the first bytes.
 ENDINGS = {
