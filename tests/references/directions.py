@@ -60,6 +60,25 @@ def arriving(signal, rate, positions, azimuth, elevation=0.0, speed=SOUND):
     return np.fft.irfft(np.fft.rfft(signal)[:, None] * turn, len(signal), axis=0)
 
 
+def babble(rng, seconds, rate=16_000):
+    """A stand-in for speech: syllables of a gliding pitch or of hiss, through three formants, with pauses."""
+    parts, pitch = [], rng.uniform(100, 220)
+    while sum(map(len, parts)) < seconds * rate:
+        count = round(rng.uniform(0.08, 0.3) * rate)
+        cycles = np.cumsum(pitch * np.linspace(*rng.uniform(0.85, 1.15, 2), count)) / rate
+        pulses = np.diff(np.floor(cycles), prepend=0) * (rng.random() < 0.75) + 0.02 * rng.normal(size=count)
+        f, formants = (
+            np.fft.rfftfreq(count, 1 / rate)[:, None],
+            rng.uniform([300, 900, 2300], [800, 2200, 3500]),
+        )
+        sound = np.fft.irfft(
+            np.fft.rfft(pulses) * ([1, 0.5, 0.3] / (1 + 1j * (f - formants) / 90)).sum(1), count
+        )
+        parts += [sound * np.hanning(count) ** 0.7, np.zeros(round(rng.exponential(0.06) * rate))]
+    voice = np.concatenate(parts)[: round(seconds * rate)]
+    return voice / voice.std()
+
+
 def cramer_rao(wavelengths, azimuth, elevation=None, *, snr, count):
     """The stochastic bound on each azimuth, in degrees, from the Fisher information of the whole model.
 
@@ -107,3 +126,30 @@ def pyroomacoustics_finder(method, rate, positions, sources, band=(300, 3500)):
         return np.degrees(finder.azimuth_recon)
 
     return locate
+
+
+def room(rng, voices, arrays, reverberation, rate=16_000):
+    """Talkers in one of pyroomacoustics' shoebox rooms, 1 to 2.5 m from the arrays and over 25° apart.
+
+    Gives each talker's sound at all the arrays' microphones, (talkers, time, microphones), and its direction.
+    """
+    import pyroomacoustics as pra
+
+    size = rng.uniform([5, 4.5, 2.6], [9, 7, 3.4])
+    centre = np.array([*rng.uniform(0.3, 0.7, 2) * size[:2], rng.uniform(0.8, 1.4)])
+    while True:
+        azimuths = rng.uniform(0, 360, len(voices))
+        offsets = towards(azimuths) * rng.uniform(1, 2.5, (len(voices), 1))
+        offsets[:, 2] = rng.uniform(0, 0.5, len(voices))
+        folded = np.degrees(np.arccos(np.cos(np.radians(azimuths))))  # as a line along x sees them
+        distinct = np.diff(np.sort(folded)).min(initial=180) > 25 and abs(folded - 90).max() < 70
+        if distinct and (abs(centre + offsets - size / 2) < size / 2 - 0.4).all():
+            break
+    absorption, order = pra.inverse_sabine(reverberation, size)
+    # Half the order still holds the first 30 dB of the decay, for an eighth of the work.
+    box = pra.ShoeBox(size, fs=rate, materials=pra.Material(absorption), max_order=max(order // 2, 17))
+    box.add_microphone_array(np.vstack([centre + points - points.mean(0) for points in arrays]).T)
+    for offset, voice in zip(offsets, voices, strict=True):
+        box.add_source(centre + offset, signal=voice)
+    sounds = box.simulate(return_premix=True)[:, :, : len(voices[0])].transpose(0, 2, 1)
+    return sounds, offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
