@@ -81,7 +81,8 @@ def is_sink(part: object) -> bool:
 
 def find_modules_in(folder: str | Path) -> None:
     """Let `module:Name` mean a file there. It comes last, so that a lab's own files hide no library."""
-    sys.path.append(str(Path(folder).absolute()))
+    if (name := str(Path(folder).absolute())) not in sys.path:
+        sys.path.append(name)
 
 
 def hint(word: str, choices: list[str]) -> str:

@@ -29,7 +29,7 @@ class _Change(msgspec.Struct, forbid_unknown_fields=True):
     time: float | None = None  # seconds
 
 
-class _File(msgspec.Struct):
+class PipelineFile(msgspec.Struct):
     source: dict[str, Any]
     nodes: dict[str, dict[str, Any]] = {}
     changes: list[_Change] = []
@@ -43,22 +43,27 @@ def read_job(name: str) -> tuple[Job, str | None]:
     path = Path(name).expanduser()
     with ExitStack() as undo:
         try:
-            file = _parse(path)
-            find_modules_in(path.parent)
-            job = _source(file.source, path.parent)
+            file = parse_file(path)
+            job = open_job(file.source, path.parent)
             undo.enter_context(job.source)
-            add_nodes(job.pipeline, {key: _located(table, path.parent) for key, table in file.nodes.items()})
-            for change in file.changes:
-                if (change.sample is None) == (change.time is None):
-                    raise InputError(f"the change of {change.node}.{change.setting} needs `sample` or `time`")
-                at = change.sample if change.time is None else round(change.time * job.stream.rate)
-                job.pipeline.change(change.node, change.setting, change.value, at or 0)
-            job.show = _shown(job.pipeline, [file.show] if isinstance(file.show, str) else file.show)
+            add_steps(job, file, path.parent)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         undo.pop_all()
     job.placement = file.placement
     return job, file.record and str(path.parent / Path(file.record).expanduser())
+
+
+def add_steps(job: Job, file: PipelineFile, folder: Path) -> None:
+    """Give a job that has only its source the file's nodes, changes and shown results."""
+    find_modules_in(folder)
+    add_nodes(job.pipeline, {key: _located(table, folder) for key, table in file.nodes.items()})
+    for change in file.changes:
+        if (change.sample is None) == (change.time is None):
+            raise InputError(f"the change of {change.node}.{change.setting} needs `sample` or `time`")
+        at = change.sample if change.time is None else round(change.time * job.stream.rate)
+        job.pipeline.change(change.node, change.setting, change.value, at or 0)
+    job.show = _shown(job.pipeline, [file.show] if isinstance(file.show, str) else file.show)
 
 
 def as_toml(job: Job, options: RunOptions) -> str:
@@ -97,7 +102,7 @@ def _shown(pipeline: Pipeline, asked: list[str] | None) -> list[str]:
     return [name for name in giving[1:] if name not in used] if asked is None else asked
 
 
-def _parse(path: Path) -> _File:
+def parse_file(path: Path) -> PipelineFile:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"a pipeline file can have at most {MAX_BYTES} bytes")
@@ -113,14 +118,18 @@ def _parse(path: Path) -> _File:
             "Text needs straight quotes, a Windows path single ones ('C:\\data'), and numbers a decimal point"
         )
         raise InputError(f"this is not TOML: {error}. {advice}") from None
-    for key in data.keys() - _File.__struct_fields__:
-        raise InputError(f"nothing at the top is called {key}. {hint(key, list(_File.__struct_fields__))}")
+    for key in data.keys() - PipelineFile.__struct_fields__:
+        raise InputError(
+            f"nothing at the top is called {key}. {hint(key, list(PipelineFile.__struct_fields__))}"
+        )
     if isinstance(data.get("source"), str):
         data["source"] = {"from": data["source"]}
+    if isinstance(data.get("source"), dict):
+        data["source"] = _lowered(data["source"])
     if isinstance(data.get("placement"), str):
         data["placement"] = data["placement"].lower()
     try:
-        return msgspec.convert(data, _File, strict=False)
+        return msgspec.convert(data, PipelineFile, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace("`$.", "`").replace("Object missing", "it lacks the")) from None
 
@@ -133,8 +142,9 @@ def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
     return lowered
 
 
-def _source(table: dict[str, Any], folder: Path) -> Job:
-    table = _located(_lowered(table), folder)
+def open_job(table: dict[str, Any], folder: Path) -> Job:
+    """A job that has only the source of this `[source]` table."""
+    table = _located(table, folder).copy()
     spec, array = table.pop("from", None), table.pop("array", None)
     if not isinstance(spec, str) or not isinstance(array, str | None):
         raise InputError('[source] needs text for from and array, as in from = "talk.wav"')
