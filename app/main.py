@@ -21,6 +21,7 @@ COMMANDS = (
     "info",
     "devices",
     "node",
+    "batch",
     "keys",
 )
 
