@@ -139,7 +139,8 @@ def test_a_batch_survives_a_killed_worker_and_gives_the_results_of_a_serial_run(
         next(worker for worker in workers if worker.pid == pid).kill()
         assert running.wait() == 0
     assert table() == [
-        {"file": name, "status": "ok", "message": ""} | {k: "" if v is None else str(v) for k, v in row.items()}
+        {"file": name, "status": "ok", "message": ""}
+        | {k: "" if v is None else str(v) for k, v in row.items()}
         for name, rows in zip(names, serial, strict=True)
         for row in rows
     ]
@@ -224,7 +225,9 @@ def test_a_file_of_another_rate_needs_the_users_word(batch, source):
     assert "2.wav failed: its rate is 16000 Hz, but the pipeline's settings" in batch("1.wav 2.wav").err
     assert (batch("1.wav 2.wav --any-rate --out t.csv").status, processed()) == (0, [1, 2])
     time, message = table("t.csv", "time", "message")[1]
-    assert (time, "is taken as 8000 Hz" in message) == (("0.01", True) if "rate" in source else ("0.005", False))
+    assert (time, "is taken as 8000 Hz" in message) == (
+        ("0.01", True) if "rate" in source else ("0.005", False)
+    )
     assert batch("1.wav 2.wav").status == 1
 
 
@@ -261,7 +264,11 @@ def test_the_parts_of_one_recording_are_one_source(tmp_path):
         (LEVEL, "1.wav --workers 0", "at least 1"),
         (LEVEL, "1.wav --scheduler tcp://*:*", "--insecure"),
         (f'record = "r.h5"\n{LEVEL}', "1.wav", "remove `record`"),
-        (f'{LEVEL}[nodes.save]\ntype = "Save"\npath = "s.wav"\ninput = "source"', "1.wav", "node save has one"),
+        (
+            f'{LEVEL}[nodes.save]\ntype = "Save"\npath = "s.wav"\ninput = "source"',
+            "1.wav",
+            "node save has one",
+        ),
         ('source = "1.wav"', "1.wav", "shows no results"),
         ('source = "1.wav"\n[nodes.s]\ntype = "Spectrum"', "2.wav", "p.toml: s: the input must be blocks"),
         (LEVEL.replace('source = "1.wav"', '[source]\nchannels = "3"'), "1.wav", "no file opens"),
