@@ -84,6 +84,8 @@ def _from_file(path: Path) -> Array:
     if path.suffix.lower() == ".npy":
         return Array(_saved(path), description=path.name)
     text = path.read_text("utf-8-sig", "replace")
+    if max(text.count("\n"), text.count("<")) > 2 * MAX_CHANNELS:
+        raise InputError(f"{path} is too long for a geometry file, which has at most {MAX_CHANNELS} sensors")
     if text.lstrip().startswith("<") or path.suffix.lower() == ".xml":
         return Array(_acoular(path), description=path.name)
     if path.suffix.lower() == ".cfg" or re.search(r"\bmics\s*[=:]\s*\(", text):

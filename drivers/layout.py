@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ..pipeline import InputError
-from .cells import bracketed, kind_of, words
+from .cells import MISSING, bracketed, kind_of, words
 from .dialect import SPACES, Row, is_comment, split
 from .units import LENGTH_UNITS, TIME_UNITS
 
@@ -36,7 +36,9 @@ def find_layout(name: object, lines: list[str], delimiter: str) -> Layout:
     if not data:
         raise InputError(f"{name} has no rows of numbers in its first {len(lines)} lines")
     width = max(_filled(cells[: len(kinds)]) for _, cells in data)
-    above = [(line, cells) for line, cells in rows if line < data[0][0]]
+    above, first_data = [(line, cells) for line, cells in rows if line < data[0][0]], data[0][0]
+    while above and _is_lost_sample(above[-1][1]) and above[-1][0] not in comments:
+        first_data = above.pop()[0]
     if delimiter == SPACES:  # where a title's words are cells too, so only their count tells it from a header
         above = [
             (line, joined) for line, cells in above if len(joined := _joined_date(cells, width)) == width
@@ -47,7 +49,7 @@ def find_layout(name: object, lines: list[str], delimiter: str) -> Layout:
         for row in above
         if len(row[1]) >= needed and (_are_units(row[1]) or re.search(r"\w", "".join(row[1][width > 1 :])))
     ]
-    first_line, names = _header(above, comments, data[0][0])
+    first_line, names = _header(above, comments, first_data)
     width = max(width, _filled(names))
     sample = [(line, padded(cells, width)) for line, cells in data]
     names = padded(names, width)
@@ -115,6 +117,16 @@ def _header(above: list[Row], comments: set[int], first_data: int) -> tuple[int,
         pairs = zip(headers[-2][1], padded(names, len(headers[-2][1])), strict=True)
         names = [f"{name} ({unit.strip('()[]')})" if unit else name for name, unit in pairs]
     return line + 1, names
+
+
+def _is_lost_sample(cells: list[str]) -> bool:
+    """Whether a row without a number is data all the same, so that it must not be taken for a header."""
+    lost = [
+        cell.lower() in MISSING
+        or re.fullmatch(r"#[A-Z/0]+[!?]|(about|ca\.|approx\.?|[~<>≈]) ?-?\d+\.\d+", cell)
+        for cell in cells
+    ]
+    return all(lost) and re.search(r"\w", "".join(cells)) is not None
 
 
 def _commonest(kinds: Iterable[str]) -> str:

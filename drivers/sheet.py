@@ -12,12 +12,12 @@ from .cells import MISSING, kind_of, number, words
 from .dialect import SPACES, Row, find_decimal, find_delimiter, has_data, is_comment, split, unclear_mark
 from .layout import find_layout, padded, without_units
 
-MAX_LINE = 2**22  # characters
+MAX_LINE, MAX_COLUMNS = 2**22, 2**15  # characters, and cells
 HEAD_LINES, HEAD_SIZE = 1000, 2**15  # the layout is judged on this many lines, or about this many characters
 CHUNK_SIZE = 2**19
 
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|avg):?")
-_RULE = re.compile(r"[-=_:+ ]{3,}")
+_RULE = re.compile(r"[-=_:+` ]{3,}")
 
 
 class Sheet:
@@ -115,6 +115,8 @@ class Sheet:
                     break
                 if "\0" in line:
                     raise InputError(f"{self.path} is not UTF-8 text: save it as CSV in UTF-8")
+                if max(*map(line.count, ",;|\t"), len(line.split(maxsplit=MAX_COLUMNS))) > MAX_COLUMNS:
+                    raise InputError(f"{self.path} has over {MAX_COLUMNS} columns: write a row a sample")
                 lines.append(line.rstrip("\n"))
                 size, rows = size + len(line), rows + has_data(line)
         return lines

@@ -22,6 +22,8 @@ MAX_MEMBERS, MAX_STREAMS = 100_000, 4096  # of an archive, and of a collection
 META, DATA, COLLECTION = ".sigmf-meta", ".sigmf-data", ".sigmf-collection"
 ARCHIVES = (".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
+_NOT_JSON = re.compile(rb"(?:NaN|-?Infinity)(?=\s*[,\]}])")  # which Python's json module writes all the same
+
 Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Document = TypeVar("Document")
 
@@ -117,7 +119,8 @@ class Folder:
                 raise InputError(
                     f"{self.path / name} has over {MAX_METADATA_ITEMS} entries: split the recording"
                 )
-            return msgspec.json.decode(text.decode("utf-8-sig"), type=kind, strict=False)
+            text = _NOT_JSON.sub(b"null", text) if b"NaN" in text or b"Infinity" in text else text
+            return msgspec.json.decode(text.decode("utf-8-sig", "replace"), type=kind, strict=False)
 
 
 def locate(path: Path, wanted: str | None) -> tuple[Folder, str]:

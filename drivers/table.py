@@ -4,6 +4,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
@@ -157,6 +158,8 @@ def _plain(
 
 def _careful(sheet: Sheet, timeline: Timeline, columns: list[int], first: int, text: list[str]) -> Parsed:
     rows = list(sheet.rows(first, text))
+    if sheet.width == 1 and any(a[0] in ("", "-") and b[0] for (_, a), (_, b) in pairwise(rows)):
+        warnings.warn(f"{sheet.path}: a line with no value counts as a missing sample", stacklevel=1)
     time = timeline.read(rows) if timeline.columns else np.empty((len(rows), 0))
     values = np.stack([_column(sheet, rows, k) for k in columns], axis=1)
     return np.array([line for line, _ in rows], np.int64), time, values

@@ -82,8 +82,9 @@ class Timeline:
         seconds = step * TIME_UNITS[unit][1]
         if self.style != "number":
             unit = "day" if seconds >= _DAY else "hour" if seconds >= 60 else "second"
-        whole = round(1 / seconds)
-        rate = whole if abs(whole * seconds - 1) < 1e-9 + self._doubt else 1 / seconds
+        # Rounded times leave the step in doubt. A whole rate or period within that doubt is the true one.
+        wholes = round(1 / seconds), 1 / max(round(seconds), 1)
+        rate = next((r for r in wholes if abs(r * seconds - 1) < 1e-9 + self._doubt), 1 / seconds)
         return Grid(index, rate, start, unit, float(times.min()) if self.style == "number" else 0.0)
 
     def _find(self, rate: float | None) -> tuple[str, list[int]]:

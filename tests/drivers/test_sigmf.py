@@ -169,3 +169,8 @@ def test_metadata_only_counts_only_where_there_is_no_data(tmp_path):
     (tmp_path / "a.dat").unlink()
     with pytest.raises(InputError, match="metadata_only"):
         read(meta)
+
+
+def test_nan_as_python_writes_it_in_json_is_an_absent_value(tmp_path):
+    meta = sigmf_pair(tmp_path / "a", X, captures=[{"frequency": np.nan, "lab:snr": [-np.inf]}])
+    assert read(meta).carrier is None

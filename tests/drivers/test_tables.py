@@ -63,13 +63,16 @@ def test_ordinary_variations_give_the_clean_result(table, text):
 def test_dates_as_people_write_them(table, header, times):
     clip = table(f"{header},level\n" + "".join(f"{time},{k}.5\n" for k, time in enumerate(times)))
     assert_array_equal(clip.data.ravel(), [0.5, 1.5, nan, 2.5])
-    assert (1 / clip.rate, clip.start_time) == pytest.approx((3600, 1614639600), abs=1e-3)
+    assert (clip.rate, clip.start_time) == (1 / 3600, pytest.approx(1614639600, abs=1e-3))
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("level\n1\n\n3\n4\n\n\n", [[1], [nan], [3], [4]]),
+        ("level\nNaN\nn/a\n3\n4\n\n\n", [[nan], [nan], [3], [4]]),
+        ("nan nan\n5 1\n3 2\n", [[nan, nan], [5, 1], [3, 2]]),
+        ("a,b\nNA,NA\n5,1\n3,2\n", [[nan, nan], [5, 1], [3, 2]]),
+        ("```csv\nlevel\n1\n2\n```\n", [[1], [2]]),
         ("1\r\r\n2\r\r\n4\r\r\n", [[1], [2], [4]]),
         ("level\n1,5\n2\n-3,25\n", [[1.5], [2], [-3.25]]),
         ("1,5\n7,2\n3,25\n", [[1, 5], [7, 2], [3, 25]]),
@@ -86,6 +89,11 @@ def test_dates_as_people_write_them(table, header, times):
 )
 def test_tables_without_times(table, text, expected):
     assert_array_equal(table(text, rate=100).data, expected)
+
+
+def test_a_blank_line_in_one_column_is_a_missing_sample_and_is_named(table):
+    with pytest.warns(UserWarning, match="missing sample"):
+        assert_array_equal(table("level\n1\n\n3\n4\n", rate=1).data.ravel(), [1, nan, 3, 4])
 
 
 @pytest.mark.parametrize(("digits", "rate"), [(5, 8000), (6, 44100), (3, 300)])
@@ -133,6 +141,8 @@ def test_text_is_a_table_whatever_its_extension(table):
         ("time,a\n0,\n1,\n", "no measurements"),
         ("time,a\n0,oops\n1,2\n2,3\n3,4\n", "'oops' on line 2"),
         ("time,a\n#DIV/0!,1\n1,2\n2,3\n3,4\n", "on line 2"),
+        ("a\n#DIV/0!\n1\n2\n", "on line 2"),
+        ("a\n<0.1\n1\n2\n", "on line 2"),
         ("0.5,x,1.5\n1,2,3\n2,3,4\n", "'x' on line 1"),
         ("time,a\n0,1\n1,2\n2,3,4\n3,4\n", "line 4 has 3 cells"),
         ("time,a\n0,1\n,2\n2,3\n", "line 3 has values but no time"),
