@@ -13,7 +13,7 @@ _FAINT = 1e-4  # of the median power: 40 dB under the others, a channel is dead
 class Vitals(NamedTuple):
     """Each is (channels,)."""
 
-    count: np.ndarray  # samples that are not missing
+    present: np.ndarray  # samples that are not missing
     power: np.ndarray  # about the mean, so an offset is no sign of life
     peak: np.ndarray  # the largest magnitude, of I or Q for complex samples
     clipping: np.ndarray  # the share of samples that are held at a limit
