@@ -21,7 +21,7 @@ from .options import parse_band
 _WIRING = ("type", "input", "inputs", "placement")
 # The nodes that write files or open sockets, by the package that has them.
 _OUTSIDE = {"Recorder": "recordings"} | dict.fromkeys(
-    ("Save", "Publish", "Send", "Remote", "GnuRadioSink", "OscSink"), "drivers"
+    ("Save", "SaveBeams", "Publish", "Send", "Remote", "GnuRadioSink", "OscSink"), "drivers"
 )
 
 

@@ -12,6 +12,7 @@ from cyclopts import App, Parameter
 COMMANDS = (
     "demo",
     "locate",
+    "calibrate",
     "lines",
     "track",
     "run",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .options import SourceOptions
 
 if TYPE_CHECKING:
+    from .beam_files import SaveBeams
     from .clip import Clip, read
     from .geometry import read_array
     from .gnuradio_sink import GnuRadioSink
@@ -29,6 +30,7 @@ __all__ = [
     "Publish",
     "Remote",
     "Save",
+    "SaveBeams",
     "Send",
     "Simulator",
     "SourceOptions",
@@ -51,6 +53,7 @@ _HOMES = {
     "list_devices": "soundcard",
     "open_source": "sources",
     "Save": "writers",
+    "SaveBeams": "beam_files",
     **dict.fromkeys(("Publish", "Send", "Subscribe"), "publishing"),
     **dict.fromkeys(("Emitter", "Simulator"), "simulator"),
     "Remote": "remote",

@@ -109,6 +109,6 @@ class Selection(Source):
                 channels=count,
                 fields=stream.fields | {key: Field(stream.fields[key].dtype, shape)},
                 positions=stream.positions and tuple(stream.positions[k] for k in picked),
-                meta=stream.meta | names,
+                meta=stream.meta | names | {"picked": picked},
             )
         return stream if self._positions is None else stream.placed(self._positions)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...pipeline import Message, Stream
-from .printer import Printer, Record, by_row, number
+from .printer import Printer, Record, by_row, number, plain
 
 # Each array's title and number format.
 _COLUMNS = {
@@ -31,7 +31,8 @@ class DirectionsPrinter(Printer):
         return [*filter(None, [self.stream.meta.get("convention")]), *super().notes()]
 
     def records(self, message: Message) -> Iterator[Record]:
-        yield self.stamp(message.stop) | {"sources": by_row(message, self._names)}
+        record = self.stamp(message.stop) | {"sources": by_row(message, self._names)}
+        yield record | ({"spectrum": plain(message["spectrum"][0])} if "spectrum" in message.arrays else {})
 
     def rows(self, record: Record) -> Iterator[Sequence[str]]:
         time = f"{record['time']:.2f}"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...pipeline import read_only
+from ...pipeline import Stream, read_only
 from ..jit import kernel
 
 _FAINT = 1e-4  # of the median power: 40 dB under the others, a channel is dead
@@ -24,6 +24,11 @@ class Vitals(NamedTuple):
         out = np.zeros((4, channels))
         _measure(read_only(read_only(samples).view(real)), out)
         return cls(*out)
+
+
+def channel_names(stream: Stream) -> list[str]:
+    """The channels as the user knows them: by their numbers in the input, before any were picked."""
+    return [str(number) for number in stream.meta.get("picked", range(stream.channels))]
 
 
 def dead(power: np.ndarray) -> np.ndarray:

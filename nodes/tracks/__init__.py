@@ -1,5 +1,6 @@
 """Who is who among the sources, and what each one sends."""
 
+from .beams import Beams
 from .node import Tracks
 
-__all__ = ["Tracks"]
+__all__ = ["Beams", "Tracks"]

@@ -1,0 +1,54 @@
+"""Finds channels that arrive in the wrong order."""
+
+import math
+
+import numpy as np
+
+_MOST_SENSORS = 128
+
+
+def find_order(
+    measured: np.ndarray, expected: np.ndarray, living: np.ndarray, period: float | None
+) -> tuple[np.ndarray, bool]:
+    """The channel of each sensor, and whether some sensors are too much alike to tell.
+
+    The values are leads, or phases if they have a `period`, and are known up to a common offset.
+    Channels are moved only if that explains nearly all of the mismatch, and chance would not.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    def apart(difference: np.ndarray) -> np.ndarray:
+        return (difference + period / 2) % period - period / 2 if period else difference
+
+    def mismatch(order: np.ndarray) -> float:
+        misses = (measured[order] - expected)[living[order]]
+        return float(np.std(apart(misses - misses[0])))
+
+    n, span = len(expected), np.ptp(apart(expected - expected[0]))
+    best = order = usual = np.arange(n)
+    if n > _MOST_SENSORS or living.sum() < 3 or span < 1e-6 * (period or 1e-6):
+        return usual, True
+    slack = (0.02 * span) ** 2  # the price of a move, so that sensors which are alike stay where they are
+
+    def price(order: np.ndarray) -> float:
+        return n * mismatch(order) ** 2 + slack * (order != usual).sum()
+
+    for offset in measured[living][0] - expected:
+        for _ in range(2):  # the second time with the offset that suits all the channels
+            misses = apart(measured - offset - expected[:, None])
+            order = linear_sum_assignment(misses**2 * living + slack * (1 - np.eye(n)))[1]
+            offset += misses[usual, order][living[order]].mean()
+        best = min(best, order, key=price)
+    left = mismatch(best)
+    tied = bool((abs(apart(expected - expected[:, None])) < max(2 * left, 0.02 * span)).sum() > n)
+    convincing = left < mismatch(usual) / 3 and left < 0.1 * span
+    if convincing and period:  # receivers have phases of their own, which some order may fit by luck
+        convincing = _luck(int(living.sum()), int((best != usual).sum()), left / period) < 0.01
+    return (best if convincing else usual), tied
+
+
+def _luck(n: int, moved: int, mismatch: float) -> float:
+    """About how often n random phases fit this well, in turns, once this many channels are moved."""
+    orders = math.lgamma(n + 1) - math.lgamma(n - moved + 1)
+    ball = (n - 1) / 2 * math.log(math.pi * n * mismatch**2 + 1e-300) - math.lgamma((n + 1) / 2)
+    return math.exp(min(orders + ball + math.log(n) / 2, 0))

@@ -1,0 +1,8 @@
+from mainlobe.nodes import Bands, Covariance, Spectrum, Tuner, Window
+
+
+def bins():
+    return [Window(64, hop=32, taper="hann"), Spectrum(), Covariance(beta=0.9, interval=0.04)]
+
+
+CHAINS = {"tuner": lambda: [Tuner((700, 1500))], "bands": lambda: [*bins(), Bands()]}
