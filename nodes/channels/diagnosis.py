@@ -13,7 +13,7 @@ _FEWEST = 32  # samples that can show a fault
 _FEWEST_RELATED = 256  # and those that can relate the channels
 _CLIPPED, _RUINED = 0.01, 0.03  # shares of samples at a limit: named, and left out
 _CLIP_MEMORY = 3  # probes for which a clipped channel stays out, since speech clips only at its peaks
-_TWIN_PROBES = 10
+_TWIN_EVIDENCE = 3.0  # probes' worth of a perfect fit, which settle which twin is the copy
 _MOST_COMPARED = 1024  # channels
 
 
@@ -86,19 +86,22 @@ class Diagnosis:
         faults = {}
         for first, second in living[twins].tolist() if twins else ():
             fits = self._fits.setdefault((first, second), np.zeros(5))
-            fits += self._waves.fits_without(x, living, first, second)
+            if fits[1:3].max() < _TWIN_EVIDENCE:
+                fits += self._waves.fits_without(x, living, first, second)
             whole, without_first, without_second, purity = fits[:4] / fits[4]
             if whole > 0.9 * max(without_first, without_second) > 0 and (len(twins) > 1 or purity > 0.995):
                 continue  # a simulation without noise, whose source is as far from the one as from the other
-            self._doubts = fits[4] < _TWIN_PROBES
+            self._doubts |= fits[1:3].max() < _TWIN_EVIDENCE
             copy, original = (first, second) if without_first > without_second else (second, first)
-            faults[copy] = self._duplicate(original)
-            if len(living) - len(faults) > 3 and abs(without_first - without_second) <= 0.02 * whole:
-                faults[original] = self._duplicate(copy)  # either may be the copy, and both can be spared
+            sure = abs(without_first - without_second) > 0.1 * max(without_first, without_second)
+            if not sure and len(living) - len(faults) > 4:  # both can be spared
+                faults[original], sure = self._duplicate(copy, ""), True
+            advice = "" if sure else ". The copy may be the other one: if so, leave that out with --channels"
+            faults[copy] = self._duplicate(original, advice)
         return faults
 
-    def _duplicate(self, twin: int) -> Fault:
-        return Fault("duplicated", np.nan, f"a duplicate of channel {self._names[twin]}: left out")
+    def _duplicate(self, twin: int, advice: str) -> Fault:
+        return Fault("duplicated", np.nan, f"a duplicate of channel {self._names[twin]}: left out{advice}")
 
     def _relate(self, x: np.ndarray, power: np.ndarray, living: np.ndarray) -> None:
         """Once a source has been heard, healthy channels need no more of this than a look at their levels."""

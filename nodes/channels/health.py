@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from ...pipeline import Message, Node, Stream
 from .calibration import rearranged
-from .diagnosis import Diagnosis
+from .diagnosis import Diagnosis, Fault
 from .vitals import channel_names
 
 _USUAL_PROBE = 2048  # samples
@@ -109,17 +109,19 @@ class Health(Node):
         factors = np.ones_like(self._factors)
         for channel, fault in self._diagnosis.faults.items():
             factors[channel] = fault.factor
-        self._tell(stop)
+        if self._held is None:
+            self._tell(self._diagnosis.faults, f"at {stop / self.inputs[0].rate:.1f} s, ")
+        else:  # the other findings can still change before they apply
+            self._tell({c: fault for c, fault in self._diagnosis.faults.items() if fault.kind == "clipped"})
         return factors
 
-    def _tell(self, stop: int) -> None:
+    def _tell(self, faults: dict[int, Fault], when: str = "") -> None:
         """Warn of each fault once."""
         news: dict[str, list[str]] = {}
-        for channel, fault in sorted(self._diagnosis.faults.items()):
-            if (channel, fault.text) not in self._told:
-                self._told.add((channel, fault.text))
+        for channel, fault in sorted(faults.items()):
+            if (channel, fault.kind) not in self._told:
+                self._told.add((channel, fault.kind))
                 news.setdefault(fault.text, []).append(self._names[channel])
-        when = "" if self._held is not None else f"at {stop / self.inputs[0].rate:.1f} s, "
         for text, names in news.items():
             subject = f"channel {names[0]} is" if len(names) == 1 else f"channels {', '.join(names)} are"
             warnings.warn(f"{when}{subject} {text}", stacklevel=2)
@@ -129,6 +131,7 @@ class Health(Node):
 
     def _release(self, stop: int) -> Iterator[Message]:
         held, self._held = self._held or [], None
+        self._tell(self._diagnosis.faults)
         for message in held:
             yield from self._mended(message.cut(message.start, stop))
 
