@@ -9,7 +9,7 @@ import numpy as np
 
 from ..drivers.paced import Paced
 from ..drivers.simulator import LIGHT, Emitter, Simulator
-from ..nodes import Score
+from ..nodes import Score, Tracks
 from ..pipeline import Message, Pipeline
 from .job import Job
 from .locating import locating_chain
@@ -28,10 +28,14 @@ _SCALE = 61  # characters for 0° to 180°
 def demo_job(seconds: float | None, interval: float, seed: int) -> Job:
     """simulator → Window → Covariance → Opit → Directions (EMaC) → Score, in real time."""
     positions = [(k * LIGHT / CARRIER / 2, 0, 0) for k in range(SENSORS)]
-    emitters = [Emitter(55, 18, 19), Emitter(96, -11, 13, power=-2), Emitter(132, 12, 29, power=-4)]
+    emitters = [
+        Emitter(55, 18, 19, tone=310),
+        Emitter(96, -11, 13, power=-2, tone=-170),
+        Emitter(132, 12, 29, power=-4, tone=730),
+    ]
     scene = Simulator(positions, emitters, carrier=CARRIER, seconds=seconds, dead=DEAD, dropouts=2, seed=seed)
-    job = Job(Pipeline(Paced(scene, live=True)))
-    job.chain(locating_chain(scene.stream, interval=interval))
+    job = Job(Pipeline(Paced(scene, live=True)), story=STORY)
+    job.chain(locating_chain(scene.stream, interval=interval) | {"tracks": Tracks()})
     job.show = [job.pipeline.add(Score(), inputs=[*job.show, "source"])]
     return job
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from ..drivers import SourceOptions, open_source, read_array
@@ -16,6 +17,8 @@ class Job:
     show: list[str] = field(default_factory=list)
     """The nodes whose messages are printed and recorded."""
     placement: Placement = "threads"
+    story: str = ""
+    """A line for the head of its page."""
 
     @classmethod
     def reading(cls, spec: str, options: SourceOptions, array: str | None = None) -> "Job":
@@ -24,6 +27,12 @@ class Job:
         given = {name: value for name, value in asdict(options).items() if value != usual[name]}
         source = open_source(spec, array=None if array is None else read_array(array), **given)
         return cls(Pipeline(source), {"from": spec} | ({"array": array} if array else {}) | given)
+
+    @property
+    def title(self) -> str:
+        """The source's name, as text that any page can hold."""
+        name = str(self.origin.get("from", "mainlobe"))
+        return (PurePath(name).name or name).encode(errors="replace").decode()
 
     @property
     def source(self) -> Source:

@@ -1,9 +1,9 @@
-"""Runs a job for a command: records it, prints its results and tells how it went."""
+"""Runs a job for a command: records it, shows it, prints its results and tells how it went."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 
-from ..pipeline import Message, Run
+from ..pipeline import InputError, Message, Run
 from .blueprint import describe
 from .job import Job
 from .options import RunOptions
@@ -25,17 +25,39 @@ def launch(job: Job, options: RunOptions, show: Callable[[Message], None] | None
 
             print(as_toml(job, options), end="")
             return None
+        if options.port is not None and not options.view:
+            raise InputError("--port is that of the live page: add --view")
+        if options.view or options.plot is not None:
+            from .figures.wiring import ask_for_spectra
+
+            ask_for_spectra(job)
+        blueprint, plot, view = describe(job), None, None  # before the nodes that only listen
         if options.record is not None:
             from ..recordings import Recorder
 
-            recorder = Recorder(options.record, length=job.source.length, blueprint=describe(job))
+            recorder = Recorder(options.record, length=job.source.length, blueprint=blueprint)
             job.pipeline.add(recorder, inputs=list(dict.fromkeys(["source", *job.show])))
+        if options.plot is not None:
+            from .figures.wiring import Plot
+
+            plot = Plot(job, *options.plot)
+        if options.view:
+            from .view.host import View
+
+            view = stack.enter_context(View(job, options, blueprint))
         stack.enter_context(telling_of_compilation())
-        with job.pipeline.start(*job.show, placement=options.placement or job.placement) as run:
-            with progress(run, job.source) if usual else nullcontext():
-                for message in run:
-                    show(message)
-            tell_losses(run, job.source)
-            if options.figures:
-                tell_figures(run)
-    return run
+        while True:
+            with job.pipeline.start(*job.show, placement=options.placement or job.placement) as run:
+                with (
+                    view.watching(run) if view else nullcontext(),
+                    progress(run, job.source) if usual else nullcontext(),
+                ):
+                    for message in run:
+                        show(message)
+                tell_losses(run, job.source)
+                if options.figures:
+                    tell_figures(run)
+                if plot:
+                    plot.save(run, show=not (options.plot or options.no_browser))
+            if not (view and view.again()):
+                return run

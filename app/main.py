@@ -18,6 +18,7 @@ COMMANDS = (
     "run",
     "record",
     "replay",
+    "report",
     "export",
     "info",
     "devices",

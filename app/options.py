@@ -12,7 +12,9 @@ _RUNNING, _READING = Group("Running and output", sort_key=1), Group("Reading the
 
 SourceName = Annotated[
     str,
-    Parameter(help="A file, `-` for a pipe, `mic:NAME` or `gnuradio:tcp://HOST:PORT`.", allow_leading_hyphen=True),
+    Parameter(
+        help="A file, `-` for a pipe, `mic:NAME` or `gnuradio:tcp://HOST:PORT`.", allow_leading_hyphen=True
+    ),
 ]
 ArrayName = Annotated[
     str | None,
@@ -32,6 +34,18 @@ class RunOptions:
 
     record: str | None = None
     """Keep the samples, settings and results in this new HDF5 file."""
+
+    view: bool = False
+    """Show the run on a live page, in the browser. A file is then played in real time."""
+
+    no_browser: bool = False
+    """Only print the page's address."""
+
+    port: int | None = None
+    """Of the live page: by default 8470, or a free one if that is taken."""
+
+    plot: Annotated[list[str] | None, Parameter(consume_multiple=(0, 1), allow_repeating=False)] = None
+    """At the end, write the figures to this new HTML file. With no name, also open them."""
 
     placement: Literal["inline", "threads", "processes"] | None = None
     """Where the nodes run: by default a thread each. The results are the same."""

@@ -83,7 +83,7 @@ def print_stored(path: str, excerpt: Excerpt, options: RunOptions, changed: bool
     recording = Recording(path)
     if not recording.results:
         raise InputError(f"{path} holds samples but no results")
-    names = [name for name in _blueprint(recording).show if name in recording.results] or list(
+    names = [name for name in read_blueprint(recording).show if name in recording.results] or list(
         recording.results
     )
     console, span = Console(options.json, named=len(names) > 1), excerpt.samples(recording)
@@ -91,7 +91,7 @@ def print_stored(path: str, excerpt: Excerpt, options: RunOptions, changed: bool
         console(message)
 
 
-def _blueprint(recording: Recording) -> _Blueprint:
+def read_blueprint(recording: Recording) -> _Blueprint:
     try:
         blueprint = msgspec.convert(recording.blueprint or {}, _Blueprint)
         for table in blueprint.nodes.values():
@@ -102,7 +102,7 @@ def _blueprint(recording: Recording) -> _Blueprint:
 
 
 def _needed(recording: Recording) -> tuple[list[str], Tables]:
-    blueprint = _blueprint(recording)
+    blueprint = read_blueprint(recording)
     needed = set(blueprint.show)
     for name, table in reversed(blueprint.nodes.items()):
         if name in needed:
@@ -132,13 +132,13 @@ class _Loop(Source):
     """The sample index runs on, and no window joins the end to the start."""
 
     def __init__(self, source: Source) -> None:
-        self._source, self.stream = source, source.stream
+        self.source, self.stream = source, source.stream
 
     def __iter__(self) -> Iterator[Message]:
         reached = None
         while True:
             shift, seam = None, reached is not None
-            for m in self._source:
+            for m in self.source:
                 shift = (0 if reached is None else reached - m.start) if shift is None else shift
                 yield Message(m.stream, m.start + shift, m.count, m.arrays, m.gap_estimated or seam)
                 reached, seam = m.stop + shift, False

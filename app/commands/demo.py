@@ -8,7 +8,7 @@ def demo(
     interval: Interval = 0.04,
     running: Running = USUAL_RUNNING,
 ) -> None:
-    """Watch three simulated emitters being followed. Needs no hardware.
+    """Watch three simulated emitters being followed, in the browser and the terminal. Needs no hardware.
 
     Parameters
     ----------
@@ -17,6 +17,8 @@ def demo(
     seed
         Of the simulated signals, noise and dropouts.
     """
+    from dataclasses import replace
+
     from ..demo import STORY, Scoreboard, demo_job
     from ..launch import launch
     from ..status import say
@@ -24,4 +26,4 @@ def demo(
     job = demo_job(seconds, interval, seed)
     say(STORY)
     with Scoreboard(running.json).showing() as board:
-        launch(job, running, board)
+        launch(job, replace(running, view=True), board)

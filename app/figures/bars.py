@@ -1,0 +1,133 @@
+"""Eigenvalues, the subspace's support, and the channels' levels."""
+
+import numpy as np
+
+from .panel import Panel, decibels, frequency_unit, table
+
+_STANDS_OUT = 3.0  # dB above the noise, for an eigenvalue to be drawn bright
+_METER_DEPTH = 60.0  # dB
+_MOST_METERS = 256
+
+
+class _Bars(Panel):
+    def bar_axes(self, x_label: str, y_label: str, first: int, count: int) -> None:
+        self.axes(x_label, y_label, (first - 0.7, first + count - 0.3))
+        self.plot.xgrid.visible = False
+        self.plot.xaxis.ticker.update(min_interval=1, desired_num_ticks=6)
+        self._bars = table("x", "top", "colour", "width", "bottom")
+        self.plot.vbar("x", "width", "top", "bottom", source=self._bars, fill_color="colour", line_color=None)
+
+    def bars(self, x: np.ndarray, top: np.ndarray, colours: list[str], width: float = 1.0) -> None:
+        bottom = self.plot.y_range.start
+        self._bars.data = {
+            **{"x": x.tolist(), "top": np.fmax(top, bottom).tolist(), "colour": colours},
+            **{"width": [0.75 * width] * len(x), "bottom": [bottom] * len(x)},
+        }
+
+
+class Eigenvalues(_Bars):
+    title = "Eigenvalues and noise"
+    kinds = ("subspace",)
+
+    def build(self) -> None:
+        self.bar_axes("eigenvalue", "power (dB)", 1, 1)
+        self._noise = table("x", "y", "top", "text")
+        self.plot.hspan("y", source=self._noise, color=self.look.ink, line_dash="dashed", line_width=1.5)
+        self.text(self._noise, y="top", anchor="top_right", color=self.look.ink, text_align="right")
+
+    def draw(self) -> None:
+        report, plot = self.history.latest["subspace"], self.plot
+        levels, noise = decibels(report["eigenvalues"]), decibels(report["noise"])
+        levels[levels < np.fmax.reduce(levels, initial=-np.inf) - 120] = (
+            np.nan
+        )  # rounding, from a dead channel
+        self.fit(plot.y_range, np.concatenate([levels, noise - 3]), 20)
+        plot.x_range.end = max(len(levels), 4) + 0.7
+        bright = ~(levels < noise + _STANDS_OUT)
+        self.bars(
+            1 + np.arange(len(levels)), levels, [self.look.ink if b else self.look.data for b in bright]
+        )
+        text = f"rank {report['rank'][0]}" + (f"\nnoise {noise[0]:.0f} dB" if np.isfinite(noise[0]) else "")
+        self._noise.data = {"x": [plot.x_range.end], "y": noise, "top": [plot.y_range.end], "text": [text]}
+
+
+class Bands(Panel):
+    """For a subspace in each frequency bin."""
+
+    title = "Largest eigenvalue, over the noise"
+    kinds = ("subspace",)
+
+    def build(self) -> None:
+        frequencies = self.history.streams["subspace"].meta["frequencies"]
+        unit, name = frequency_unit(np.abs(frequencies).max())
+        self._x = np.array(frequencies) / unit
+        self.axes(f"frequency ({name})", "power (dB)")
+        self.fit(self.plot.x_range, self._x)
+        self.plot.x_range.update(**({"start": self._x[0], "end": self._x[-1]} if len(self._x) > 1 else {}))
+        self._curves = table("x", "y", "noise")
+        self.plot.line("x", "noise", source=self._curves, color=self.look.data, line_width=1.5)
+        self.plot.line("x", "y", source=self._curves, color=self.look.ink, line_width=1.5)
+
+    def draw(self) -> None:
+        report = self.history.latest["subspace"]
+        levels, noise = decibels(report["eigenvalues"]), decibels(report["noise"])
+        self._curves.data = {"x": self._x, "y": levels, "noise": np.broadcast_to(noise, levels.shape)}
+        self.fit(self.plot.y_range, np.append(levels, noise), 20)
+
+
+class Support(_Bars):
+    """Each channel's share of the subspace's power. Those outside the support are dim."""
+
+    title = "Support of the subspace"
+    kinds = ("subspace",)
+    every = 0.5
+
+    def build(self) -> None:
+        self.bar_axes("channel", "share (%)", 0, self.history.streams["subspace"].channels)
+
+    def draw(self) -> None:
+        report, axis = self.history.latest["subspace"], self.plot.y_range
+        share = 100 * report["weight"]
+        width = -(-self.history.streams["subspace"].channels // len(share))
+        if (top := share.max()) > 0 and not 0.5 * axis.end < top < axis.end:
+            axis.end = 1.3 * top
+        colours = [self.look.data if inside else self.look.rule for inside in report["support"]]
+        self.bars(width * np.arange(len(share)) + (width - 1) / 2, share, colours, width)
+
+
+class Meters(_Bars):
+    """Each channel's level and peak. Of very many channels, each bar stands for the worst of a few."""
+
+    title = "Levels and peaks"
+    kinds = ("levels",)
+
+    def build(self) -> None:
+        self.bar_axes("channel", "level (dB FS)", 0, self.history.streams["levels"].channels)
+        self._flags, self._peaks = table("x", "y", "text", "colour"), table("x", "y", "width")
+        self.plot.rect("x", "y", "width", 2, source=self._peaks, height_units="screen", color=self.look.ink)
+        self.text(self._flags, angle=np.pi / 2, anchor="center_left", color="colour", text_font_style="bold")
+
+    def draw(self) -> None:
+        report, look, axis = self.history.latest["levels"], self.look, self.plot.y_range
+        width = -(-len(report["level"]) // _MOST_METERS)
+        first = np.arange(0, len(report["level"]), width)
+        level, peak, dead, clipped = (
+            np.maximum.reduceat(report[name], first) for name in ("level", "peak", "dead", "clipped")
+        )
+        x, dead = first + (width - 1) / 2, dead > 0.5
+        if not axis.tags or not axis.end - 0.7 * _METER_DEPTH < peak.max() < axis.end:
+            top = 10 * np.ceil(max(peak.max(), -140) / 10 + 0.3)
+            axis.update(start=top - _METER_DEPTH, end=top, tags=["fitted"])
+        self.bars(x, np.where(dead, np.nan, level), [look.fault if c else look.data for c in clipped], width)
+        self._peaks.data = {
+            "x": x[~dead].tolist(),
+            "y": peak[~dead].tolist(),
+            "width": [0.75 * width] * sum(~dead),
+        }
+        flagged = np.flatnonzero(dead | clipped)
+        self._flags.data = {
+            "x": x[flagged].tolist(),
+            "y": [axis.start + 2] * len(flagged),
+            "text": ["dead" if dead[k] else "clipped" for k in flagged],
+            "colour": [look.fault if dead[k] else look.ink for k in flagged],
+        }

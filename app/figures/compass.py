@@ -1,0 +1,167 @@
+"""The array from above, with the directions that it hears."""
+
+import math
+
+import numpy as np
+from bokeh.models import ColumnDataSource
+
+from ...pipeline import Stream
+from .history import COLOURS
+from .panel import Panel, table
+
+_INNER, _OUTER = 0.3, 0.84  # radii of the spatial spectrum's floor and peak; the rim has 1
+_DEPTHS = 6.0, 40.0  # dB between them, at least and at most
+_FAINT = 0.15  # of the longest track's reports: a shorter one is left off the picture of a whole run
+
+
+def is_half(stream: Stream) -> bool:
+    """Whether all directions lie in the upper half of the compass, as for a line of sensors along x."""
+    return stream.meta.get("side") == (0 if stream.meta.get("compass") else 90)
+
+
+class Compass(Panel):
+    """The spatial spectrum, each source with a wedge of two standard errors, and the numbered sensors."""
+
+    kinds = ("directions",)
+    every = 0.0
+
+    def build(self) -> None:
+        stream, look = self.history.streams["directions"], self.look
+        self._bearings, self.half = bool(stream.meta.get("compass")), is_half(stream)
+        name = "Bearing, clockwise from north" if self._bearings else "Azimuth, counter-clockwise from +x"
+        self.title = name + (" (▽ truth)" if "emitters" in stream.meta["has"] else "")
+        x, y = ((-1.5, 1.24), (-0.19, 1.16)) if self.half else ((-1.2, 1.2), (-1.13, 1.5))
+        self.aspect = (x[1] - x[0]) / (y[1] - y[0])
+        self.axes(None, None, x, y)
+        self._corner, self._truth, self._dead = (x[0] + 0.02, y[1] - 0.07), table("x", "y", "turn"), None
+        self._lobes, self._sensors = table("x", "y"), table("x", "y", "text", "marker", "colour")
+        self._found = table("x", "y", "start", "end", "colour", "id", "text", "left", "top")
+        self._draw_dial()
+        self._place_sensors(stream)
+
+        plot, found, colour = self.plot, self._found, look.by_track
+        top = {"level": "overlay"}  # a layer of its own, so that the dial is not painted again
+        plot.patch("x", "y", source=self._lobes, color=look.data, fill_alpha=0.3, line_width=1.5, **top)
+        inner = 0.03 if self.half else _INNER
+        wedge = {"source": found, "color": colour, "fill_alpha": 0.45, "line_width": 3, "line_join": "round"}
+        plot.annular_wedge(0, 0, inner, 1, "start", "end", **wedge, **top)
+        plot.circle("x", "y", 0.052, source=found, color=colour, **top)
+        self.text(found, text="id", color=look.card, text_font_style="bold", size=1.05, **top)
+        self.text(
+            found, "left", "top", 1.15, color=colour, anchor="center_left", text_font_style="bold", **top
+        )
+        truth = {"marker": "triangle", "size": 17, "angle": "turn", "fill_color": None, "line_width": 2}
+        plot.scatter("x", "y", source=self._truth, line_color=look.ink, **truth, **top)
+
+    def draw(self) -> None:
+        history = self.history
+        report = history.latest["directions"]
+        if "spectrum" in report and len(report["spectrum"]):
+            self._draw_spectrum(report["spectrum"][0])
+        if history.whole and "id" in history.streams["directions"].meta["has"]:
+            tracks = history.tracks()[:COLOURS]
+            tracks = [track for track in tracks if track["reports"] >= _FAINT * tracks[0]["reports"]]
+            names = "azimuth", "azimuth_std", "elevation", "id", "colour"
+            report = {name: np.array([track[name] for track in tracks]) for name in names}
+        order = np.argsort(report["id"], kind="stable")
+        self._draw_sources(
+            *(report[k][order] for k in ("azimuth", "azimuth_std", "elevation", "id", "colour"))
+        )
+        if "emitters" in report:
+            turn = self._turn(report["emitters"])
+            self._truth.data = {"x": 1.1 * np.cos(turn), "y": 1.1 * np.sin(turn), "turn": turn + np.pi / 2}
+        dead = history.latest.get("levels", {}).get("dead", np.zeros(0)) > 0.5
+        if len(dead) == len(self._sensors.data["x"]) and dead.tolist() != self._dead:
+            self._dead = dead.tolist()
+            markers = ["x" if gone else "circle" for gone in dead]
+            self._sensors.data.update(
+                marker=markers, colour=[self.look.fault if d else self.look.ink for d in dead]
+            )
+
+    def _turn(self, azimuth: np.ndarray) -> np.ndarray:
+        """Radians on the screen."""
+        return np.radians(90 - azimuth if self._bearings else azimuth)
+
+    def _draw_dial(self) -> None:
+        plot, look = self.plot, self.look
+        azimuths = np.arange(0, 360, 30)
+        azimuths = azimuths[np.sin(self._turn(azimuths)) > -0.01] if self.half else azimuths
+        x, y = np.cos(self._turn(azimuths)), np.sin(self._turn(azimuths))
+        rings, end = [_INNER, (_INNER + _OUTER) / 2, _OUTER], math.pi if self.half else 1.99999 * math.pi
+        plot.arc(0, 0, rings, 0, end, color=look.rule)
+        plot.arc(0, 0, 1, 0, end, color=look.dim, line_width=2)
+        plot.segment(_INNER * x, _INNER * y, _OUTER * x, _OUTER * y, color=look.rule)
+        plot.segment(0.98 * x, 0.98 * y, 1.02 * x, 1.02 * y, color=look.dim, line_width=2)
+        labels = {"x": (0.9 if self.half else 0.89) * x, "y": 0.92 * y, "text": [f"{a}°" for a in azimuths]}
+        labels["y"] = np.maximum(labels["y"], 0.04) if self.half else labels["y"]
+        self.text(ColumnDataSource(labels), size=1.0)
+        zero = self._turn(np.zeros(1))
+        x, y = np.cos(zero), np.sin(zero)
+        plot.scatter(1.04 * x, 1.04 * y, marker="triangle", angle=zero - np.pi / 2, size=15, color=look.ink)
+        name = {"x": 1.135 * x, "y": 1.115 * y, "text": ["N" if self._bearings else "+x"]}
+        self.text(ColumnDataSource(name), color=look.ink, size=1.0)
+
+    def _place_sensors(self, stream: Stream) -> None:
+        if stream.positions is None:
+            return
+        places = np.array([complex(x, y) for x, y, _ in stream.positions])
+        places = (places - places.mean()) * np.exp(1j * np.radians(stream.meta.get("mounting", 0.0)))
+        places *= (min(0.05 * len(places), 0.8) if self.half else 0.17) / (np.abs(places).max() or 1)
+        places -= 0.06j * self.half
+        flat = self.half or np.abs(places.imag).max() < 0.02
+        labels = places - 0.075j if flat else places + 0.07 * np.exp(1j * np.angle(places))
+        texts, written = [], np.empty(0, complex)
+        for number, label in enumerate(labels):  # as many numbers as there is room for
+            room = np.abs(written - label).min(initial=1) > 0.085
+            texts.append(str(number) if room else "")
+            written = np.append(written, label) if room else written
+        self._sensors.data = {
+            **{"x": places.real, "y": places.imag, "left": labels.real, "top": labels.imag, "text": texts},
+            **{"marker": ["circle"] * len(texts), "colour": [self.look.ink] * len(texts)},
+        }
+        size = 9 if len(places) <= 24 else 3
+        self.plot.scatter(
+            "x", "y", source=self._sensors, marker="marker", color="colour", size=size, line_width=2
+        )
+        self.text(self._sensors, "left", "top")
+
+    def _draw_spectrum(self, levels: np.ndarray) -> None:
+        azimuths = np.arange(len(levels) + 1) * 360 / len(levels)
+        if self.half:
+            azimuths = np.linspace(0, 180, len(levels) // 2 + 1) - 90 * self._bearings
+        levels = levels[np.rint(azimuths * len(levels) / 360).astype(int) % len(levels)]
+        height = np.clip(1 + (levels - levels.max()) / np.clip(np.ptp(levels), *_DEPTHS), 0, 1)
+        radius = _INNER + (_OUTER - _INNER) * height * (np.ptp(levels) > 0)
+        turn = self._turn(azimuths)
+        outline = np.append(radius * np.exp(1j * turn), _INNER * np.exp(1j * turn[::-6]))
+        self._lobes.data = {
+            "x": np.real(outline).astype(np.float32),
+            "y": np.imag(outline).astype(np.float32),
+        }
+
+    def _draw_sources(
+        self, azimuth: np.ndarray, std: np.ndarray, elevation: np.ndarray, ids: np.ndarray, colour: np.ndarray
+    ) -> None:
+        turn, width = self._turn(azimuth), np.radians(np.clip(2 * np.nan_to_num(std), 0.02, 179))
+        names = [str(number or "") for number in ids.tolist()]
+        readings = [_reading(*row) for row in zip(names, azimuth, std, elevation, strict=True)]
+        place = np.arange(len(turn))
+        column, row = (0 * place, place) if self.half else (place % 2, place // 2)
+        self._found.data = {
+            **{"x": np.cos(turn).tolist(), "y": np.sin(turn).tolist(), "colour": colour.tolist()},
+            **{"start": (turn - width).tolist(), "end": (turn + width).tolist(), "id": names},
+            "text": [text if k < COLOURS else "" for k, text in enumerate(readings)],
+            "left": (self._corner[0] + 1.25 * column).tolist(),
+            "top": (self._corner[1] - 0.1 * row).tolist(),
+        }
+
+
+def _reading(name: str, azimuth: float, std: float, elevation: float) -> str:
+    parts = [f"#{name}" if name else ""]
+    if math.isfinite(azimuth):
+        parts.append(
+            f"{azimuth:.1f}°" + (f" ± {std:.{2 if std < 0.95 else 1}f}°" if math.isfinite(std) else "")
+        )
+    if math.isfinite(elevation):
+        parts.append(f"el {elevation:.0f}°")
+    return "  ".join(filter(None, parts))

@@ -1,0 +1,143 @@
+"""The page's controls, and what each does to the run."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...drivers import Simulator
+from ...nodes import Directions, Opit
+from ...pipeline import Run, Stream
+from .protocol import Control
+
+_MEMORIES = [step * 10.0**power for power in range(-6, 2) for step in (1, 2, 5)]  # seconds
+_MOST_RANK, _MOST_SOURCES, _MOST_EDGES = 32, 8, 200
+
+
+@dataclass
+class Lever:
+    control: Control
+    read: Callable[[], list[int]]
+    move: Callable[[list[int]], None]
+
+
+def slider(
+    title: str,
+    options: Sequence[Any],
+    label: Callable[[Any], str],
+    get: Callable[[], Any],
+    put: Callable[[Any], None],
+) -> Lever:
+    """It stands at the option that is nearest to what `get` gives."""
+
+    def read() -> list[int]:
+        if (value := get()) in options:
+            return [options.index(value)]
+        distances = [
+            abs(option - value) if isinstance(option, int | float) else math.inf for option in options
+        ]
+        return [int(np.argmin(distances))]
+
+    control = Control(title.lower().replace(" ", "-"), title, "slider", [*map(label, options)])
+    return Lever(control, read, lambda value: put(options[value[0]]))
+
+
+def toggle(off: str, on: str, get: Callable[[], bool], put: Callable[[bool], None]) -> Lever:
+    control = Control(off.lower(), off, "toggle", [off, on])
+    return Lever(control, lambda: [int(get())], lambda value: put(bool(value[0])))
+
+
+@dataclass
+class Dials:
+    """Memory, rank, sources and band, wherever a node can change them."""
+
+    run: Run
+    values: Mapping[str, dict[str, Any]]
+    """Each node's settings as they are now."""
+    change: Callable[[str, str, Any], None]
+
+    def __iter__(self) -> Iterator[Lever]:
+        steps = self.run.steps
+        fed = {name: stream for name in self.values if (stream := self.run.streams[steps[name].inputs[0]])}
+        finder, opit = (
+            next((name for name in fed if isinstance(steps[name].part, kind)), None)
+            for kind in (Directions, Opit)
+        )
+        fading = [name for name in fed if "memory" in getattr(steps[name].part, "changeable", ())]
+        if fading and not (finder and self.values[finder]["summary"]):
+            node = next((name for name in fading if self.values[name]["memory"]), fading[0])
+            yield self._memory(node, fed[node])
+        # Wideband directions take one vector from each bin, whatever the rank.
+        if opit and fed[opit].channels > 1 and not (finder and "frequencies" in fed[opit].meta):
+            ranks = {*range(1, min(fed[opit].channels, _MOST_RANK + 1)), self.values[opit]["rank"]} - {"auto"}
+            yield slider("Rank", ["auto", *sorted(ranks)], str, *self._setting(opit, "rank"))
+        if finder:
+            counts = {
+                *range(1, min(fed[finder].channels, _MOST_SOURCES + 1)),
+                self.values[finder]["sources"] or 1,
+            }
+            options = [None, *sorted(counts)]
+            yield slider("Sources", options, lambda k: str(k or "auto"), *self._setting(finder, "sources"))
+            if len(fed[finder].meta.get("frequencies", ())) > 1:
+                yield _band(fed[finder], *self._setting(finder, "band"))
+
+    def _setting(self, node: str, name: str) -> tuple[Callable[[], Any], Callable[[Any], None]]:
+        return lambda: self.values[node][name], lambda value: self.change(node, name, value)
+
+    def _memory(self, node: str, stream: Stream) -> Lever:
+        values = self.values[node]
+        block = stream.meta.get("hop", values.get("window", 1)) / stream.rate  # seconds
+
+        def get() -> float:
+            return values["memory"] or -block / math.log(min(max(values.get("beta", 0), 1e-9), 1 - 1e-9))
+
+        options = sorted({get(), *(seconds for seconds in _MEMORIES if block <= seconds <= 1e5 * block)})
+        return slider("Memory", options, _duration, get, self._setting(node, "memory")[1])
+
+
+def scene_levers(scene: Simulator) -> Iterator[Lever]:
+    """Noise, each emitter's azimuth, and which sensors are dead."""
+
+    def emitter(k: int) -> Lever:
+        def get() -> float:
+            return scene.emitters[k].azimuth
+
+        return slider(
+            f"Emitter {chr(65 + k)}", range(15, 166), "{}°".format, get, lambda to: scene.move(k, to)
+        )
+
+    def kill(sensors: list[int]) -> None:
+        scene.dead = set(sensors)
+
+    yield slider(
+        "Noise", range(-30, 21), "{} dB".format, lambda: scene.noise, lambda v: setattr(scene, "noise", v)
+    )
+    yield from map(emitter, range(len(scene.emitters)))
+    sensors = Control("dead", "Dead sensors", "checks", [*map(str, range(scene.stream.channels))])
+    yield Lever(sensors, lambda: sorted(scene.dead), kill)
+
+
+def _band(stream: Stream, get: Callable[[], Any], put: Callable[[Any], None]) -> Lever:
+    """Its ends are bins, so that no choice is empty."""
+    bins = stream.meta["frequencies"]
+    edges = np.array(bins)[np.unique(np.linspace(0, len(bins) - 1, _MOST_EDGES).round().astype(int))]
+
+    def read() -> list[int]:
+        return [int(np.abs(edges - end).argmin()) for end in get() or edges[[0, -1]]]
+
+    labels = [f"{edge / 1e3:.3g} kHz" if abs(edge) >= 1e3 else f"{edge:.3g} Hz" for edge in edges]
+    return Lever(
+        Control("band", "Band", "range", labels), read, lambda ends: put(tuple(edges[sorted(ends)].tolist()))
+    )
+
+
+def _duration(seconds: float) -> str:
+    return (
+        f"{1e3 * seconds:.3g} ms"
+        if seconds < 0.9995
+        else f"{seconds:.3g} s"
+        if seconds < 999
+        else f"{seconds:,.0f} s"
+    )

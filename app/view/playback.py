@@ -1,0 +1,73 @@
+"""How a view plays its source: pace, pause and position."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ...drivers.paced import Paced
+from ...drivers.recorded import RecordedSource
+from ...pipeline import Source
+from ...pipeline.plan import Step
+from ..job import Job
+from .levers import Lever, slider
+
+S = TypeVar("S", bound=Source)
+
+_SLOWEST_RATE = 50.0  # Hz; nobody would sit through a slower signal at its own pace
+_SPEEDS = 0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0
+_PLACES = 300  # on the position slider
+
+
+def layer(source: Any, kind: type[S]) -> S | None:
+    """`source` if it is of this kind, or else the one that it wraps, and so on."""
+    while source is not None and not isinstance(source, kind):
+        source = getattr(source, "source", None)
+    return source
+
+
+class Playback:
+    """Makes a job play its file in real time. A table, an array or a very slow signal is shown `whole`."""
+
+    def __init__(self, job: Job, repeatable: bool) -> None:
+        source, stream = job.source, job.stream
+        playable = stream.kind == "samples" and stream.rate >= _SLOWEST_RATE and not stream.meta.get("whole")
+        if playable and not source.live and source.length and not isinstance(source, Paced):
+            job.pipeline.steps["source"] = Step(Paced(source))
+        self.paced = layer(job.source, Paced)
+        self.whole = not (self.paced or source.live) and (source.length is not None or not playable)
+        self._recorded = layer(job.source, RecordedSource) if self.paced and repeatable else None
+        self._rate, self._first = stream.rate, 0
+        self.target: int | None = None
+        """The sample that someone has asked to go to."""
+
+    @property
+    def seekable(self) -> bool:
+        return self._recorded is not None
+
+    def position(self, reached: int) -> float:
+        """Seconds into the source, when the run has reached this sample. A loop's count runs on."""
+        sample = max(reached, self._first) if self.target is None else self.target
+        if (recorded := self._recorded) and recorded.length and sample > recorded.length:
+            sample = recorded.start + (sample - recorded.start) % (recorded.length - recorded.start)
+        return sample / self._rate
+
+    def rewind(self) -> None:
+        """Let the next run begin at `target`."""
+        assert self._recorded and self.target is not None
+        self._first, self.target = self.target, None
+        self._recorded.seek(self._first)
+
+    def levers(self, seconds: Callable[[], float], stop: Callable[[], None]) -> Iterator[Lever]:
+        def seek(time: float) -> None:
+            self.target = round(time * self._rate)
+            stop()
+
+        if (paced := self.paced) and not paced.live:
+            speeds = sorted({*_SPEEDS, paced.speed})
+            yield slider(
+                "Speed", speeds, "{:g} ×".format, lambda: paced.speed, lambda v: setattr(paced, "speed", v)
+            )
+        if (recorded := self._recorded) and recorded.length:
+            times = np.linspace(recorded.start, recorded.length, _PLACES, endpoint=False) / self._rate
+            yield slider("Position", times.tolist(), "{:,.1f} s".format, seconds, seek)

@@ -1,0 +1,51 @@
+"""What the run and the page's server tell each other, as lines of JSON."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ...pipeline import Stream
+from ..figures.history import Box
+
+State = Literal["starting", "running", "paused", "ended"]
+
+
+class Control(Struct):
+    """A choice among `labels`. Its value lists their places: one, the two ends of a range, or any."""
+
+    name: str
+    title: str
+    form: Literal["slider", "range", "checks", "toggle"]
+    labels: list[str]
+
+
+class Plan(Struct, tag=True):
+    """What the page is made of."""
+
+    title: str
+    story: str
+    address: str  # where the digest is published
+    whole: bool = False  # the input is not played, so the figures show all of it
+    streams: dict[str, Stream] = {}
+    controls: list[Control] = []
+
+
+class Status(Struct, tag=True):
+    state: State = "starting"
+    seconds: float = 0.0  # into the signal
+    note: str = ""
+    values: dict[str, list[int]] = {}  # of the controls
+    graph: list[Box] = []
+
+
+class Order(Struct, tag=True):
+    """Someone has worked a control."""
+
+    name: str
+    value: list[int]
+
+
+class Audience(Struct, tag=True):
+    """How many pages are open and drawn. The first of these also says that the server is ready."""
+
+    pages: int
