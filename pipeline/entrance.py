@@ -128,7 +128,7 @@ class Backlog:
 
     def put(self, message: Message) -> int:
         """Never blocks. Returns the number of samples that this pushed out."""
-        now, size, skipped = time.monotonic(), sum(array.nbytes for array in message.arrays.values()), 0
+        now, size, skipped = time.monotonic(), message.nbytes, 0
         with self._changed:
             if self._waiting and (now - self._waiting[0][0] > BACKLOG_SECONDS or self._bytes > BACKLOG_BYTES):
                 dropped = [message for _, _, message in self._waiting]

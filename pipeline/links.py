@@ -1,5 +1,6 @@
 """Links: ZeroMQ socket pairs with a bounded queue. They block, so nothing is lost between nodes."""
 
+import time
 import uuid
 from collections import deque
 from dataclasses import dataclass
@@ -9,9 +10,11 @@ import zmq
 
 from .events import Item
 from .halt import WAKE_MS, Halt
+from .message import Message
 from .wire import Decoder, Encoder
 
 DEPTH = 8  # messages queued at each end
+_BRISK_DEPTH, _BRISK_BYTES, _BRISK_SECONDS = 256, 2**23, 0.1
 
 # Plain integers, and the compiled methods: pyzmq's enums and wrappers cost as much as a small send.
 _MORE, _HAS_MORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
@@ -40,6 +43,28 @@ def receive_frames(socket: zmq.Socket) -> list[Any]:
     return frames
 
 
+class _Pace:
+    """Deepens a socket's queue once that many messages have proved both small and quick to pass.
+
+    With a short queue, they would spend their time waking threads. Slow or large ones keep it short, and with
+    it the delay and the memory. It is never shortened again: ZeroMQ can lose a wake-up then.
+    """
+
+    def __init__(self, socket: zmq.Socket) -> None:
+        self.settled, self._socket = False, socket
+        self._count, self._bytes, self._began = 0, 0, time.monotonic()
+
+    def note(self, item: Item) -> None:
+        if isinstance(item, Message):
+            self._count += 1
+            self._bytes += item.nbytes
+        if self._count == _BRISK_DEPTH:
+            now = time.monotonic()
+            if self._bytes < _BRISK_BYTES and now - self._began < _BRISK_SECONDS:
+                self.settled, self._socket.hwm = True, _BRISK_DEPTH
+            self._count, self._bytes, self._began = 0, 0, now
+
+
 @dataclass
 class Address:
     """Where a link starts. Within a process, items wait in `parcels` and the socket carries their tickets:
@@ -56,6 +81,8 @@ class Sender:
         """`folder`: a private one for the socket's file, if the receiver is in another process."""
         self._halt, self._encode = halt, Encoder(repeat=False)
         self.socket = open_socket(zmq.PUSH, depth)
+        self._pace = _Pace(self.socket)
+        self._pace.settled = depth > DEPTH
         if folder is None:
             self.socket.bind(f"inproc://{uuid.uuid4()}")
         else:
@@ -65,6 +92,8 @@ class Sender:
         self.address = Address(self.socket.get_string(zmq.LAST_ENDPOINT), None if folder else deque())
 
     def send(self, item: Item) -> None:
+        if not self._pace.settled:
+            self._pace.note(item)
         if (parcels := self.address.parcels) is None:
             frames = self._encode(item)
         else:
@@ -81,14 +110,18 @@ class Receiver:
     def __init__(self, address: Address) -> None:
         self._parcels, self._decode = address.parcels, Decoder()
         self.socket = open_socket(zmq.PULL)
+        self._pace = _Pace(self.socket)
         self.socket.connect(address.endpoint)
 
     def receive(self) -> Item | None:
         """The next item, or None after `WAKE_MS`."""
         try:
-            if self._parcels is None:
-                return self._decode(receive_frames(self.socket))
-            self.socket.recv()
-            return self._parcels.popleft()
+            if self._parcels is not None:
+                self.socket.recv()
+                return self._parcels.popleft()
+            item = self._decode(receive_frames(self.socket))
         except zmq.Again:
             return None
+        if not self._pace.settled:
+            self._pace.note(item)
+        return item

@@ -147,6 +147,10 @@ class Message(Struct, frozen=True, eq=False):
         """The index just past the last sample covered."""
         return self.start + self.count
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self.arrays.values())
+
     @classmethod
     def of_samples(cls, data: ArrayLike, rate: float = 1.0, start: int = 0, **facts: Any) -> "Message":
         """Wrap an array, (time,) or (time, channel). `facts` are those of `Stream.of_samples`."""

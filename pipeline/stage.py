@@ -49,11 +49,15 @@ class Outlet:
         if not isinstance(message, Message):
             raise TypeError(f"it gave a {type(message).__name__}, not a Message: see Message.derive")
         stream, arrays = self.describe(message.stream), message.arrays
-        rows = {name: (array.dtype, array.shape[1:]) for name, array in arrays.items()}
-        if rows != self._rows:
-            raise TypeError(f"its message holds {rows}, but its stream describes {self._rows}")
-        if stream.kind == "samples" and any(len(array) != message.count for array in arrays.values()):
-            raise TypeError(f"its message of {message.count} samples has {len(arrays['data'])} rows")
+        if len(arrays) != len(self._rows):
+            raise TypeError(f"its message holds {list(arrays)}, but its stream describes {list(self._rows)}")
+        for name, array in arrays.items():
+            shape = array.shape
+            if (array.dtype, shape[1:]) != self._rows.get(name):
+                held = f"{name} as {array.dtype} {shape}"
+                raise TypeError(f"its message holds {held}, but its stream describes {stream.fields}")
+            if shape[0] != message.count and stream.kind == "samples":
+                raise TypeError(f"its message of {message.count} samples has {shape[0]} rows")
         return Message(stream, message.start, message.count, arrays, message.gap_estimated)
 
 

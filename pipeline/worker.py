@@ -78,10 +78,10 @@ class Worker:
 
     def steps(self) -> Iterator[None]:
         """Feed the head from its links, and yield after each item."""
-        stage = self._stages[self.name]
+        stage, several = self._stages[self.name], len(self._receivers) > 1
         while stage.open_ports:
             idle = True
-            for port in self._ready(stage.wanted()):
+            for port in self._ready(stage.wanted()) if several else self._receivers:
                 if (item := self._receivers[port].receive()) is not None:
                     stage.take(port, item)
                     idle = False

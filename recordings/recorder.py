@@ -84,7 +84,7 @@ class Recorder(Node):
     def _hold(self, group: str, message: Message) -> None:
         with self._lock:
             self._held.setdefault(group, []).append(message)
-            self._held_bytes += sum(array.nbytes for array in message.arrays.values())
+            self._held_bytes += message.nbytes
             if self._held_bytes >= _WRITE_BYTES or self._fault:
                 self._write()
 
