@@ -68,6 +68,11 @@ def built_in() -> dict[str, type[Node]]:
     return {name: cls for name, cls in vars(nodes).items() if inspect.isclass(cls) and issubclass(cls, Node)}
 
 
+def outside() -> dict[str, type[Node]]:
+    """The nodes that write files or open sockets."""
+    return {name: getattr(import_module(f"..{home}", __package__), name) for name, home in _OUTSIDE.items()}
+
+
 def type_name(node: Node) -> str:
     maker: Any = node.function if isinstance(node, Function) else type(node)
     name = getattr(maker, "__qualname__", type(maker).__qualname__)
@@ -92,10 +97,7 @@ def hint(word: str, choices: list[str]) -> str:
 
 
 def _look_up(kind: str) -> Any:
-    for name, package in _OUTSIDE.items():
-        if name.lower() == kind.lower():
-            return getattr(import_module(f"..{package}", __package__), name)
-    for name, cls in built_in().items():
+    for name, cls in (outside() if kind.lower() in map(str.lower, _OUTSIDE) else built_in()).items():
         if name.lower() == kind.lower():
             return cls
     from importlib.metadata import entry_points

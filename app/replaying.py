@@ -116,9 +116,10 @@ def _override(tables: Tables, text: str) -> tuple[str, str]:
     known = [
         f"{name}.{setting}" for name, table in tables.items() for setting in table.keys() - {"type", "input"}
     ]
+    spelled = sorted(known if "." in key else {name.partition(".")[2] for name in known})
     matches = sorted(name for name in known if key in (name, name.partition(".")[2]))
     if not matches:
-        raise InputError(f"the recorded pipeline has no setting {key}. {hint(key, sorted(known))}")
+        raise InputError(f"the recorded pipeline has no setting {key}. {hint(key, spelled)}")
     if len(matches) > 1:
         raise InputError(f"several nodes have {key}: choose {' or '.join(matches)}")
     name, _, setting = matches[0].partition(".")

@@ -30,6 +30,10 @@ def side_by_side(case, mine, targets, size, pace=None):
 
 def comparisons():
     yield from side_by_side("8 kB, processes", PROCESSES, {"ezmsg": 2, "bare pyzmq": 0.5}, SMALL)
-    yield from side_by_side("8 kB, processes: latency", PROCESSES, {"ezmsg": 2, "bare pyzmq": None}, SMALL, PACE)
+    yield from side_by_side(
+        "8 kB, processes: latency", PROCESSES, {"ezmsg": 2, "bare pyzmq": None}, SMALL, PACE
+    )
     yield from side_by_side("1 MB, threads", THREADS, {"ezmsg": 2, "ezmsg in one process": 2}, LARGE)
-    yield from side_by_side("1 MB, processes", PROCESSES, {"bare pyzmq, no copies": 0.8, "ezmsg": None}, LARGE)
+    yield from side_by_side(
+        "1 MB, processes", PROCESSES, {"bare pyzmq, no copies": 0.8, "ezmsg": None}, LARGE
+    )

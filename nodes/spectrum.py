@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.fft
 
 from ..pipeline import Field, InputError, Message, Node, Stream
 
@@ -20,6 +19,8 @@ class Spectrum(Node):
     """The lowest and highest frequency to keep, in hertz; by default all."""
 
     def prepare(self, stream: Stream) -> Stream:
+        import scipy.fft
+
         stream.expect("blocks")
         if "frequencies" in stream.meta:
             raise InputError("the input is already a spectrum")

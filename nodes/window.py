@@ -28,7 +28,9 @@ class Window(Node):
     hop: Annotated[int, Meta(ge=1, le=2**40)] | None = None
     """Samples from one block to the next; by default `size`."""
     taper: Literal["none", "hann", "hamming", "blackman"] = "none"
+    """The weights of a block's samples."""
     pad: bool = False
+    """Complete a last, partial block with NaN."""
 
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("samples")

@@ -22,6 +22,10 @@ _TYPES = {
     *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)),
 }
 
+# glibc keeps freed blocks for reuse only up to the size of the largest that it has seen freed. Without this,
+# each message's arrays come from the system anew, and its page faults cost more than an FFT.
+np.empty(30 * 2**20, np.uint8)
+
 
 class Field(Struct, frozen=True):
     """One of a message's arrays: any number of rows, each of this type and shape."""

@@ -22,10 +22,11 @@ class Recorder(Node):
     """
 
     path: str
-    length: Annotated[int, Meta(ge=0, description="The samples to expect, if that is known.")] | None = None
-    segment_seconds: Annotated[float, Meta(gt=0, le=1e9, description="Otherwise, reserved at a time.")] = (
-        600.0
-    )
+    """The new file."""
+    length: Annotated[int, Meta(ge=0)] | None = None
+    """The samples to expect, if that is known."""
+    segment_seconds: Annotated[float, Meta(gt=0, le=1e9)] = 600.0
+    """If it is not, the time to reserve room for in each file."""
     blueprint: dict[str, Any] | None = None
     """The pipeline's nodes and settings, from which a replay builds it again."""
 

@@ -197,7 +197,8 @@ def _reports(part: _Part, arrays: dict[str, Any], start: int, stop: int) -> Iter
     index, stops = part.index, part.index[:, 0] + part.index[:, 1]
     ends = index[:, _HEAD:].cumsum(0)
     starts = ends - index[:, _HEAD:]
-    chosen = np.flatnonzero(((stops > start) | (start == 0)) & (stops <= stop))
+    dated = "sample" in arrays  # a message holds several reports, each with its own index
+    chosen = np.flatnonzero(((stops > start) | (start == 0)) & ((index[:, 0] if dated else stops) <= stop))
     # Many small reports are read in one go.
     batch = (
         starts[chosen] @ np.array([f.row_bytes for f in part.stream.fields.values()], np.int64)
@@ -207,7 +208,19 @@ def _reports(part: _Part, arrays: dict[str, Any], start: int, stop: int) -> Iter
         read = [array[top[k] : ends[some[-1], k]] for k, array in enumerate(arrays.values())]
         for entry, low, high in zip(index[some].tolist(), starts[some] - top, ends[some] - top, strict=True):
             rows = {name: read[k][low[k] : high[k]] for k, name in enumerate(arrays)}
-            yield Message(part.stream, entry[0], entry[1], rows, bool(entry[2]))
+            message = Message(part.stream, entry[0], entry[1], rows, bool(entry[2]))
+            if dated and not start <= message.start <= message.stop <= stop:
+                yield from _between(message, start, stop)
+            else:
+                yield message
+
+
+def _between(message: Message, start: int, stop: int) -> Iterator[Message]:
+    kept = ((message["sample"] > start) | (start == 0)) & (message["sample"] <= stop)
+    if kept.any():
+        rows = {name: a[kept] if len(a) == len(kept) else a for name, a in message.arrays.items()}
+        first = max(message.start, start)
+        yield Message(message.stream, first, min(message.stop, stop) - first, rows, message.gap_estimated)
 
 
 @contextmanager

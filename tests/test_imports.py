@@ -41,4 +41,6 @@ def test_a_folder_imports_only_what_it_may(folder):
     assert files
     for path in files:
         for ours, name in imports(path):
-            assert name in ALLOWED[folder] | {folder} if ours else name not in BARRED[folder] | {"mainlobe"}, path
+            assert (
+                name in ALLOWED[folder] | {folder} if ours else name not in BARRED[folder] | {"mainlobe"}
+            ), path

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from mainlobe.app.reference import reference
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -45,3 +47,8 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings], anchor
+
+
+def test_the_node_reference_is_current_and_explains_every_setting():
+    assert (ROOT / "docs/nodes.md").read_text("utf-8") == reference()
+    assert not re.findall(r"^\| (\S+) .*\|  \|$", reference(), re.MULTILINE)

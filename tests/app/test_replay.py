@@ -24,7 +24,9 @@ def ran(cli, tmp_path):
     return cli("run job.toml --json").records
 
 
-@pytest.mark.parametrize("options", ["", "--stored", "--speed 10", "--placement inline", "--placement processes"])
+@pytest.mark.parametrize(
+    "options", ["", "--stored", "--speed 10", "--placement inline", "--placement processes"]
+)
 def test_a_replay_repeats_the_run_with_its_change(cli, ran, options):
     assert cli("replay run.h5 --json", options).records == ran
 
@@ -43,13 +45,14 @@ def test_a_replay_can_be_recorded_and_replayed(cli, ran):
 @pytest.mark.parametrize("options", ["", "--stored"])
 def test_an_excerpt_keeps_its_times(cli, ran, options):
     records = cli("replay run.h5 --json --start 0.5 --seconds 0.3", options).records
-    assert [record["sample"] for record in records] == [600, 700, 800]
+    # A node that starts afresh also reports on its first block.
+    assert [record["sample"] for record in records] == [504] * (not options) + [600, 700, 800]
 
 
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ("--set bta=0.9", "Did you mean opit.beta"),
+        ("--set bta=0.9", "Did you mean beta"),
         ("--set beta", "NAME=VALUE"),
         ("--set beta=7", "beta"),
         ("--start 9", "2 s"),

@@ -11,7 +11,7 @@ from parts import Ramp, ramp
 from mainlobe.drivers import Send
 from mainlobe.pipeline import Pipeline
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def printed(name, *arguments):
@@ -19,7 +19,9 @@ def printed(name, *arguments):
 
 
 def test_the_notebook_loop_finds_its_emitters():
-    np.testing.assert_allclose(np.loadtxt(printed("notebook_loop.py")), [[0.5, 60, 115], [1, 60, 115]], atol=0.2)
+    np.testing.assert_allclose(
+        np.loadtxt(printed("notebook_loop.py")), [[0.5, 60, 115], [1, 60, 115]], atol=0.2
+    )
 
 
 def test_the_custom_node_runs_without_a_graph():
