@@ -2,6 +2,7 @@
 
 from .convex import Completion, emac
 from .node import Lines
-from .recover import LineSpectrum, recover_lines
+from .recover import recover_lines
+from .result import LineSpectrum
 
 __all__ = ["Completion", "LineSpectrum", "Lines", "emac", "recover_lines"]

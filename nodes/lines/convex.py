@@ -27,11 +27,11 @@ def emac(x: ArrayLike, noise: float = 0.0, channels: bool = False, *, tolerance:
     hankel = Hankel(grid.values.shape)
     m, z = y[hankel.index], y.copy()
     tau = 0.1 * np.linalg.norm(m, 2)
-    w, delta = hankel.copies.astype(float), noise / grid.scale
+    w, delta = hankel.copies.ravel(), noise / grid.scale
     gap = np.inf
     for _ in range(250):
         dual = _steps(m, z, y, seen, hankel.index, w, tau, delta, 12)
-        pull = hankel.adjoint(dual)[seen]
+        pull = hankel.adjoint(dual).ravel()[seen]
         bound = (np.vdot(pull, y[seen]).real - delta * np.linalg.norm(pull)) / np.linalg.norm(dual, 2)
         if (gap := float(1 - bound / np.linalg.norm(z[hankel.index], "nuc"))) <= tolerance:
             break

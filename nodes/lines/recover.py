@@ -1,29 +1,17 @@
 """Spectral lines, with their standard errors, from samples with gaps."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .convex import emac
+from ...pipeline import InputError
 from .grid import Grid
+from .result import LineSpectrum, describe
+from .solver import Solver
 
 Method = Literal["auto", "emac", "reweighted", "fit"]
-
-
-@dataclass(frozen=True)
-class LineSpectrum:
-    """Lines amplitude · exp((−damping + 2πi · frequency) t + i · phase), strongest first."""
-
-    frequency: np.ndarray
-    """(lines,), or (lines, dimensions)."""
-    frequency_std: np.ndarray
-    damping: np.ndarray
-    amplitude: np.ndarray
-    """(lines,), or (lines, channels)."""
-    phase: np.ndarray
-    filled: np.ndarray
+Band = tuple[float, float]
 
 
 def recover_lines(
@@ -31,50 +19,52 @@ def recover_lines(
     rate: ArrayLike = 1.0,
     method: Method = "auto",
     channels: bool = False,
+    *,
+    band: Band | None = None,
     count: int | None = None,
 ) -> LineSpectrum:
-    """Find the lines in `x`, where NaN marks a missing sample."""
-    grid = Grid(emac(x, channels=channels).filled if method == "emac" else x, channels)
-    size, dimensions = np.array(grid.shape), len(grid.shape)
-    everywhere = np.indices(grid.shape).reshape(dimensions, -1).T
-    rows = (grid.seen | ~grid.seen.any(tuple(range(dimensions)))).all(-1).ravel()
-    t, y = everywhere[rows], grid.values.reshape(-1, grid.channels)[rows]
+    """Find the lines in `x`, where NaN marks a missing sample, and fill its gaps.
 
-    def basis(f: np.ndarray, t: np.ndarray) -> np.ndarray:
-        a = np.exp(2j * np.pi * t @ f.T)
-        return np.hstack([a, a.conj(), np.ones((len(t), 1))]) if grid.real else a
+    Every axis longer than 1 is a dimension, unless `channels` makes the last one channels that share their
+    poles. `rate` is one number, or one a dimension. `band` (low, high) zooms on those frequencies of the
+    first dimension. `count` fixes the number of lines, which is otherwise found from the data.
+    """
+    if method not in get_args(Method):
+        raise InputError(f"the method must be one of {', '.join(get_args(Method))}, not {method!r}")
+    grid = Grid(x, channels)
+    rates = checked_rates(rate, len(grid.shape))
+    bins = band_in_bins(band, rates[0], grid.shape[0], grid.real)
+    solver = Solver(grid, method, bins, count)
+    noise = solver.solve()
+    return LineSpectrum(
+        **describe(noise, rates, bins, channels),
+        filled=grid.restore(solver.filled(noise)),
+        method=solver.used,
+        converged=solver.converged,
+        doubts=solver.doubts(noise),
+    )
 
-    def fit(f: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        a = basis(f, t)
-        inverse = np.linalg.pinv(a)
-        c = inverse @ y
-        slope = 2j * np.pi * np.einsum("mk,md,kc->mckd", a[:, : len(f)], t, c[: len(f)])
-        slope = (2 * np.real(slope) if grid.real else slope).reshape(len(t), -1)
-        return c, y - a @ c, (slope - a @ (inverse @ slope)).reshape(y.size, f.size)
 
-    f = np.empty((0, dimensions))
-    c, residual, slope = fit(f)
-    while len(f) < (min(len(t) // 4, 12) if count is None else count):
-        spread = np.zeros((len(rows), grid.channels), complex)
-        spread[rows] = residual
-        spectra = np.fft.fftn(spread.reshape(grid.values.shape), tuple(4 * size), tuple(range(dimensions)))
-        power = (abs(spectra) ** 2).sum(-1)
-        trial = np.vstack([f, np.unravel_index(power.argmax(), power.shape) / (4 * size)])
-        for _ in range(5):
-            _, left, j = fit(trial)
-            step = np.linalg.lstsq(np.real(j.conj().T @ j), np.real(j.conj().T @ left.ravel()))[0]
-            trial += np.clip(step.reshape(trial.shape), -0.25 / size, 0.25 / size)
-        before, after = (np.linalg.norm(r) ** 2 + 1e-20 for r in (residual, fit(trial)[1]))
-        if count is None and len(t) / (1 + grid.real) * np.log(before / after) < np.log(len(rows)) + 5.6:
-            break
-        f, (c, residual, slope) = trial, fit(trial)
-    variance = np.mean(abs(residual) ** 2) / (2 - grid.real)
-    std = np.sqrt(abs(variance * np.diag(np.linalg.pinv(np.real(slope.conj().T @ slope))))).reshape(f.shape)
-    filled = np.where(grid.seen, grid.values, (basis(f, everywhere) @ c).reshape(grid.values.shape))
-    f, c = (f + 0.5) % 1 - 0.5, c[: len(f)] * grid.scale * (1 + grid.real)
-    if grid.real:
-        f, c = np.where(f[:, :1] < 0, -f, f), np.where(f[:, :1] < 0, c.conj(), c)
-    order = np.argsort(-np.linalg.norm(c, axis=1))
-    f, std = ((v * np.asarray(rate))[order, 0 if dimensions == 1 else slice(None)] for v in (f, std))
-    c = c[order] if channels else c[order, 0]
-    return LineSpectrum(f, std, 0 * f, abs(c), np.angle(c), grid.restore(filled))
+def checked_rates(rate: ArrayLike, dimensions: int) -> np.ndarray:
+    rates = np.ravel(rate)
+    if rates.dtype.kind not in "iuf" or not all(0 < value < np.inf for value in rates.tolist()):
+        raise InputError(f"the sample rate must be a number above 0, not {rate!r}")
+    if len(rates) not in (1, dimensions):
+        raise InputError(f"the samples have {dimensions} dimension(s): give one rate, or one for each")
+    return rates
+
+
+def band_in_bins(band: Band | None, rate: float, length: int, real: bool) -> Band | None:
+    if band is None:
+        return None
+    if np.shape(band) != (2,) or not band[0] < band[1]:
+        raise InputError(f"the band must be (low, high) and rise, not {band}")
+    lowest, nyquist = 0.0 if real else -rate / 2, rate / 2
+    if max(-band[0], band[1]) > nyquist * (1 + 1e-9):
+        raise InputError(
+            f"the band {band[0]:g} to {band[1]:g} Hz goes beyond the Nyquist frequency: "
+            f"at this rate, choose one within {lowest:g} to {nyquist:g} Hz"
+        )
+    if band[0] < lowest and real:
+        raise InputError(f"real samples have no negative frequencies: choose a band within 0 to {nyquist:g} Hz")
+    return band[0] / rate * length, band[1] / rate * length

@@ -1,0 +1,190 @@
+"""A set of lines, fitted to the samples by least squares."""
+
+from functools import cached_property, lru_cache
+from math import prod
+
+import numpy as np
+
+from .grid import Grid
+from .hankel import fast_length
+from .peaks import Periodogram
+from .progress import Progress
+from .projection import Planes, Projection
+from .refine import DAMPING, FREQUENCY, amplitude_variances, appraise, refine
+from .tiles import powers, steps_of, synthesis, tiled, tiles_of, untiled
+
+ROUGH = 3e-3  # of the misfit: near enough to look for the next line
+
+
+class Samples:
+    """A grid in the form that the kernels take. Each channel is `centre` + `unit` · what is fitted."""
+
+    def __init__(self, grid: Grid, progress: Progress, units: np.ndarray | None = None) -> None:
+        self.grid, self.progress, self.tiles = grid, progress, tiles_of(grid.shape)
+        self.size, self.dimensions, self.parts = prod(grid.shape), len(grid.shape), 2 - grid.real
+        self.padded = tuple(fast_length(2 * n) for n in grid.shape)
+        values, seen = (a.reshape(-1, grid.channels).T for a in (grid.values, grid.seen))
+        if grid.complete:
+            self._seen, *layout = _without_gaps(grid.shape, grid.channels)
+            counts = np.full(grid.channels, self.size)
+        else:
+            self._seen, *layout = _with_gaps(seen, grid.shape)
+            counts = seen.sum(1)
+        self.alive = counts > 0
+        self.channels = int(np.count_nonzero(counts))
+        self.each = grid.count / self.channels  # samples a channel
+        self.centre, self.unit = np.zeros(grid.channels), np.ones(grid.channels)
+        if grid.real:
+            self.centre = values.sum(1) / np.maximum(counts, 1)
+            values = (values - self.centre[:, None]) * seen
+        if grid.real or units is not None:
+            units = self.unit if units is None else units
+            self.unit = units * max(abs(values / units[:, None]).max(), grid.precision)
+            values = values / self.unit[:, None]
+        planes = values if grid.real else values[:, :, None].view(float).transpose(0, 2, 1)
+        rows = tiled(planes.reshape(-1, *grid.shape), self.tiles)
+        own = np.arange(len(rows)).reshape(grid.channels * self.parts, -1)
+        self.planes = Planes(rows, own, layout[0], layout[1], layout[2], self.parts)
+        self.energy = float(np.vdot(rows, rows))
+        self.floor = grid.precision**2 * float(counts @ self.unit**-2)
+        """A misfit that rounding explains."""
+        self.fine = 2e-3 / grid.count
+        """A tolerance that leaves the poles well within their standard errors."""
+        self.first = int(grid.real)
+        """Real data has its offset and trend before the lines."""
+
+    def baseline(self) -> "Model":
+        return self.fit(np.zeros((self.first, self.dimensions), complex), np.zeros(self.first, np.int64))
+
+    def fit(
+        self, poles: np.ndarray, free: np.ndarray, misfit: float = 0.0, tolerance: float = ROUGH, steps: int = 40
+    ) -> "Model":
+        """Refine these poles. `misfit` is a guess at the outcome, which sets the first ridge."""
+        if not len(poles):
+            none, weights = np.empty(0), np.zeros((self.grid.channels, self.dimensions), complex)
+            fit = Projection(self.energy, 0.0, weights, self.planes.values, none, none, none, none)
+            return Model(self, poles, free, fit, 0.0, True)
+        at_once = max(int(1e9 / (self.size * len(poles) ** 2)), 3)  # Ctrl-C waits for a kernel
+        prior = 0.25 / self.grid.count
+        while True:
+            self.progress("fitting %d lines", len(poles) - self.first)
+            limits = misfit, prior, tolerance, 1e-4 * self.floor, min(steps, at_once)
+            poles, fit, done = refine(poles, free, self.planes, self.tiles, *limits)
+            steps, misfit = steps - at_once, fit.misfit
+            if done or steps <= 0:
+                return Model(self, poles, free, fit, tolerance, done)
+
+    def on_grid(self, rows: np.ndarray) -> np.ndarray:
+        """Tiled planes as (channels, *shape)."""
+        planes = untiled(rows, self.grid.shape)
+        return planes if self.grid.real else planes[::2] + 1j * planes[1::2]
+
+    @cached_property
+    def leakage(self) -> float:
+        """The tallest false copy of a line that the gaps make, as a share of its amplitude."""
+        if self.grid.complete:
+            return 0.0
+        share = self._seen.reshape(self.grid.shape) - self.each / self.size
+        spectrum = np.fft.rfft(share, self.padded[-1])
+        for axis, length in enumerate(self.padded[:-1]):
+            spectrum = np.fft.fft(spectrum, length, axis)
+        return float(abs(spectrum).max() / self.each)
+
+    @cached_property
+    def alias(self) -> float:
+        """As `leakage`, but exact, and only for copies beyond the line's own peak: 1 for a regular pattern."""
+        window = Periodogram(self._seen.reshape(1, *self.grid.shape).astype(complex), self.each**2)
+        places = window.peaks(0.4)[0]
+        at = np.argwhere(self._seen.reshape(self.grid.shape)) / self.tiles.size
+        at, tallest = at - at.mean(0), 0.0
+        for place in places[abs(places).max(1) > 0.1][:4]:
+            turn = np.exp(2j * np.pi * at @ place)
+            phase = np.angle(turn / turn.mean())
+            phase -= at @ np.linalg.lstsq(at, phase)[0]  # to the very top of that peak
+            tallest = max(tallest, float(abs(np.exp(1j * phase).mean())))
+        return tallest
+
+
+def _with_gaps(seen: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    """The share of channels that have each sample, then the `masks`, `mask_rows` and `group` of `Planes`."""
+    groups: dict[bytes, int] = {}
+    group = [groups.setdefault(mask.tobytes(), len(groups)) for mask in seen]
+    masks = tiled(np.frombuffer(b"".join(groups), bool).reshape(-1, *shape), tiles_of(shape))
+    kept, rows = ~masks.all(1), np.arange(len(masks))
+    if not kept.all():  # rows without a gap share one pattern
+        whole = int(kept.argmin())
+        rows = np.where(kept, rows, whole)
+        kept[whole] = True
+        masks, rows = masks[kept], (kept.cumsum() - 1)[rows]
+    share = seen[0] if len(groups) == 1 else seen[seen.any(1)].mean(0)
+    return share, masks, rows.reshape(len(groups), -1), np.array(group)
+
+
+@lru_cache(maxsize=8)
+def _without_gaps(shape: tuple[int, ...], channels: int) -> tuple[np.ndarray, ...]:
+    return _with_gaps(np.ones((channels, prod(shape)), bool), shape)
+
+
+class Model:
+    """`poles` (lines, dimensions) are (−damping + iω) · length. `free` says what was fitted of each."""
+
+    def __init__(
+        self, samples: Samples, poles: np.ndarray, free: np.ndarray, fit: Projection, tolerance: float, converged: bool
+    ) -> None:
+        self.samples, self.poles, self.free, self.fit, self.tolerance = samples, poles, free, fit, tolerance
+        self.misfit, self.lines = fit.misfit, len(poles) - samples.first
+        self.converged, self.exact = converged, fit.misfit <= samples.floor
+        flags = free.tolist()
+        self.damped = flags.count(DAMPING) + flags.count(DAMPING | FREQUENCY)
+        moving = (self.lines + self.damped) * samples.dimensions
+        linear = 2 * self.lines + samples.first * (1 + samples.dimensions)
+        self.spent = (linear + moving / samples.channels) / 2
+        """The parameters, in complex numbers a channel."""
+        self.spare = max(samples.each * samples.parts / 2 - self.spent, 0.25)
+        self.level = max(fit.misfit, samples.floor) / self.spare
+        """What one more amplitude would take out of white noise, on average."""
+        if len(poles):
+            self.gain, self.damping_gain, self.variance, self._root = appraise(
+                poles, free, fit, samples.planes.group
+            )
+        else:
+            self.gain = self.damping_gain = self.variance = self._root = np.empty(0)
+
+    def changed(self, free: np.ndarray, tolerance: float = ROUGH) -> "Model":
+        """Refitted with other freedoms. A damping that is not free is 0."""
+        poles = np.where((free & DAMPING)[:, None], self.poles, 1j * self.poles.imag)
+        return self.samples.fit(poles, free, self.misfit, tolerance)
+
+    def polished(self) -> "Model":
+        if self.tolerance <= self.samples.fine:
+            return self
+        return self.samples.fit(self.poles, self.free, self.misfit, self.samples.fine, 60)
+
+    def without(self, lines: np.ndarray, tolerance: float = ROUGH) -> "Model":
+        kept = np.ones(len(self.free), bool)
+        kept[lines] = False
+        return self.samples.fit(self.poles[kept], self.free[kept], self.misfit, tolerance)
+
+    def extended(self, poles: np.ndarray, gain: float = 0.0, tolerance: float = ROUGH) -> "Model":
+        """With more lines, which are expected to take `gain` from the misfit."""
+        free = np.concatenate([self.free, FREQUENCY + DAMPING * poles.real.any(1)])
+        misfit = max(self.misfit - gain, 0.01 * self.misfit)
+        return self.samples.fit(np.concatenate([self.poles, poles]), free, misfit, tolerance)
+
+    @cached_property
+    def residual(self) -> np.ndarray:
+        """(channels, *shape), 0 in the gaps."""
+        return self.samples.on_grid(self.fit.residual)
+
+    @cached_property
+    def amplitude_variances(self) -> np.ndarray:
+        if not len(self.poles):
+            return np.empty((2, 0, self.samples.grid.channels))
+        return amplitude_variances(self.fit, self._root, self.samples.planes.group, len(self.poles))
+
+    def signal(self) -> np.ndarray:
+        """The lines and the baseline everywhere, like the grid's `values`."""
+        samples, tiles = self.samples, self.samples.tiles
+        hi, lo = powers(steps_of(self.poles, tiles), tiles, 2)
+        signal = samples.on_grid(synthesis(self.fit.weights, hi, lo, tiles, samples.parts))
+        return signal.transpose(*range(1, signal.ndim), 0) * samples.unit + samples.centre

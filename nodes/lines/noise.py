@@ -1,0 +1,129 @@
+"""What a model leaves over: whether it is white, how strong it is at each line, and what stands out of it."""
+
+import math
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from .model import Model
+from .peaks import Periodogram, wrapped
+
+_MARGIN = 6.5  # nats above ln(bins): noise alone then gives a line in about 1 draw of 200
+_NEIGHBOURS = 32  # bins that give the local level
+
+
+def penalty(model: Model) -> float:
+    """The log-likelihood that a line must add, as the best of all the frequencies tried."""
+    samples = model.samples
+    return math.log(samples.size * samples.parts / 2) + _MARGIN + 1.25 * (samples.dimensions - 1)
+
+
+def cost(model: Model) -> float:
+    """Ranks models of the same samples, in white noise. Lower is better."""
+    samples = model.samples
+    left = max(model.misfit, samples.floor) / max(samples.energy, samples.floor)
+    each = _ratio(penalty(model), samples.channels) * samples.channels
+    return samples.channels * model.spare * math.log(left) + each * model.lines + 2.5 * model.damped
+
+
+@lru_cache(maxsize=256)
+def _ratio(nats: float, channels: float) -> float:
+    """The mean power over so many channels that is as rare as `nats` in one."""
+    ratio, deviance = nats, (nats - 1 - math.log(nats)) / channels
+    for _ in range(8):
+        ratio -= (ratio - 1 - math.log(ratio) - deviance) / (1 - 1 / ratio)
+    return ratio
+
+
+class Noise:
+    """Levels are in the unit of `Model.level`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.samples = model, model.samples
+        self.ratio = _ratio(penalty(model), round(self.independent, 1))
+        """By how much a line must exceed a level that is known exactly."""
+
+    @cached_property
+    def periodogram(self) -> Periodogram:
+        return Periodogram(self.model.residual, self.samples.each)
+
+    @cached_property
+    def _between_channels(self) -> np.ndarray:
+        """The residual's covariance, with trace 1."""
+        rows = self.model.residual.reshape(self.samples.grid.channels, -1)
+        return rows @ rows.conj().T / (self.model.misfit + 1e-300)
+
+    @property
+    def independent(self) -> float:
+        """How many channels of equal, independent noise the channels are worth."""
+        if self.samples.channels == 1 or self.model.exact:
+            return self.samples.channels
+        overlap = np.linalg.norm(self._between_channels) ** 2 - 1 / self.samples.each
+        return max(1 / max(float(overlap), 1 / self.samples.channels), 1.0)
+
+    def share(self) -> np.ndarray | float:
+        """The part of the level that lies along each line's amplitudes, and so moves its pole."""
+        if self.samples.channels == 1 or self.model.exact:
+            return 1 / self.samples.channels
+        a = self.model.fit.weights[:, : len(self.model.poles)]
+        return (a.conj() * (self._between_channels @ a)).real.sum(0) / ((abs(a) ** 2).sum(0) + 1e-300)
+
+    @cached_property
+    def white(self) -> bool:
+        """Whether the periodogram is level, over a few wide bands and over many narrow ones."""
+        if self.model.exact:
+            return True
+        spectrum, samples = self.periodogram, self.samples
+        if abs(self._tilt).max() ** 2 * samples.each * self.independent > 4.5:
+            return False
+        power, count = spectrum.power.reshape(spectrum.padded), 1
+        for axis, length in enumerate(spectrum.shape):
+            bands = max(length // round(16 ** (1 / samples.dimensions)), 1)
+            width = power.shape[axis] // bands
+            power = np.add.reduceat(power, np.arange(0, power.shape[axis] - width + 1, width), axis)
+            sizes = np.full(power.shape[axis], width)
+            sizes[-1] += spectrum.padded[axis] % width
+            power, count = (power.swapaxes(axis, -1) / sizes).swapaxes(axis, -1), count * len(sizes)
+        power = power.ravel()
+        # Each band's mean is a gamma variable, and this is its deviance.
+        ratio = power * (count / power.sum()) + 1e-12
+        deviance = (ratio - 1 - np.log(ratio)) * (samples.size / count * self.independent)
+        spread = 2 * deviance.sum() / count - 1
+        return bool(spread < 0.2 + 5 * (1 / count / samples.parts) ** 0.5 and deviance.max() < math.log(count) + 6)
+
+    @cached_property
+    def _tilt(self) -> np.ndarray:
+        """The residual's correlation between neighbours, along each axis."""
+        residual, total = self.model.residual, self.model.misfit + 1e-300
+        along = [residual.swapaxes(0, axis) for axis in range(1, residual.ndim)]
+        return np.array([np.vdot(a[:-1], a[1:]) / total for a in along])
+
+    def bar(self, bins: float) -> float:
+        """`ratio`, for a level that was estimated from so many bins."""
+        return bins * math.expm1(min(self.ratio / bins, 200))
+
+    @cached_property
+    def at_lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """The level at each pole, and the gain that makes a line there significant."""
+        model, samples = self.model, self.samples
+        places, lengths = model.poles.imag / (2 * np.pi), samples.tiles.size
+        if self.white:
+            level = np.full(len(places), model.level)
+            if model.exact:
+                return level, np.full(len(places), samples.floor)
+            # A colour too faint to prove would still give false lines at its top.
+            lean = (self._tilt * np.exp(places * (-2j * np.pi / lengths))).real.sum(1)
+            return level, level * self.bar(model.spare) * np.maximum(1 + 2 * lean, 1)
+        power, offsets = self.periodogram.around(places, _NEIGHBOURS)
+        # Lines have taken their part of the bins near them or, through the gaps, of all bins.
+        others = np.concatenate([places, -places[1:]]) if samples.grid.real else places
+        near = (abs(wrapped(places[:, None] - others, lengths)) <= offsets[-1] + 0.5).all(2).sum(1)
+        seen, bins = samples.each / samples.size, len(offsets)
+        left = np.maximum(bins - 1.5 * seen * near, bins / 3)
+        left *= 1 - (1 - seen) * model.spent / (model.spent + model.spare)
+        # Towards frequency 0, noise may rise as that of a random walk does.
+        own = (wrapped(places, lengths) ** 2 + (model.poles.real / (2 * np.pi)) ** 2).sum(1) + 0.25
+        theirs = (wrapped(places[:, None] + offsets, lengths) ** 2).sum(2)
+        level = np.maximum(power.sum(1) / left, samples.floor / model.spare)
+        red = (power * theirs).sum(1) / (own * left)
+        return level, np.maximum(level, red) * self.bar(min(0.75 * bins, model.spare))

@@ -1,0 +1,22 @@
+"""Lets a long solve be watched and stopped."""
+
+import logging
+import time
+
+from ...pipeline import check_halt
+
+_SECONDS = 3.0  # of silence before each report
+_log = logging.getLogger("mainlobe.lines")
+
+
+class Progress:
+    """Call it at each step. Reports are warnings, the level that reaches standard error without set-up."""
+
+    def __init__(self) -> None:
+        self._began = self._told = time.monotonic()
+
+    def __call__(self, text: str, *values: object) -> None:
+        check_halt()
+        if (now := time.monotonic()) - self._told > _SECONDS:
+            self._told = now
+            _log.warning(f"Solving for %.0f s (Ctrl-C stops): {text}", now - self._began, *values)

@@ -1,0 +1,180 @@
+"""Finds how many lines there are: adds the residual's peaks, refines all, and drops what noise explains."""
+
+import numpy as np
+
+from .model import ROUGH, Model
+from .noise import Noise, cost
+from .peaks import Periodogram, distinct, wrapped
+from .refine import DAMPING, FREQUENCY
+
+MAX_LINES = 128
+_FEW_SAMPLES = 200  # complex numbers: below this, a crowd of lines can pass for noise
+DAMPED = 4.5  # the gain, over the level, that shows a damping: three standard errors
+_WIDE = 64  # bins whose typical power a peak must stand out of
+
+
+class Search:
+    """`band` (low, high), in bins of the first dimension, spends the lines on it and on what leaks into it."""
+
+    def __init__(self, band: tuple[float, float] | None = None, most: int = MAX_LINES) -> None:
+        self.band, self.most = band, most
+        self._quietest = np.inf  # the lowest level against which a peak was taken
+
+    def room(self, model: Model) -> int:
+        """How many more lines the samples can bear."""
+        samples = model.samples
+        each = 1 + samples.dimensions * (0.5 + 0.5 * (2 * model.damped > model.lines)) / samples.channels
+        return min(self.most - model.lines, int((model.spare - 0.15 * model.spent - 0.5) / each))
+
+    def grow(self, model: Model) -> Noise:
+        """Add lines for as long as peaks stand out."""
+        stalls = 0
+        while True:
+            model = self._loosened(model)
+            noise = Noise(model)
+            if model.exact or stalls > 1 or (room := self.room(model)) < 1:
+                return noise
+            poles, gain = self._candidates(noise, min(room, 12 + model.lines // 2))
+            if not len(poles):
+                return noise
+            grown = self._thinned(model.extended(poles, gain), noise.ratio / 2)
+            if grown.misfit > model.misfit - 0.1 * gain and grown.lines <= model.lines:
+                return noise
+            stalls += grown.lines <= model.lines and grown.misfit > 0.7 * model.misfit
+            model = grown
+
+    def crowded(self, model: Model) -> bool:
+        """Whether what is left could be lines like those found, too many for any one to stand out."""
+        weakest = model.gain[model.samples.first :].min(initial=np.inf) if model.lines else 0.0
+        few = (model.spare + model.spent) * model.samples.channels <= _FEW_SAMPLES
+        return few and not model.exact and weakest < 4 * model.misfit
+
+    def look_ahead(self, model: Model) -> Model:
+        """Add peaks that do not stand out. If they are lines, the misfit collapses once all are in."""
+        best, retreats = model, 2
+        while not model.exact:
+            if self.room(model) < 1:
+                if (retreats := retreats - 1) < 0 or model.lines < 4 or model.misfit > 0.02 * best.misfit:
+                    break
+                first = model.samples.first
+                model = model.without(first + model.gain[first:].argsort()[: model.lines // 2])
+            places, heights = Noise(model).periodogram.peaks(model.misfit / model.samples.each / 2)
+            if not len(places):
+                break
+            chosen = distinct(places, heights, model.samples.tiles.size, 0.0, 0.5, 1 + model.lines // 10)
+            poles = self._poles(model, places[chosen], -0.1 * (2 * model.damped > model.lines))
+            model = self._loosened(model.extended(poles, tolerance=3 * ROUGH))
+            best = min(best, model, key=cost)
+        return best
+
+    def _loosened(self, model: Model) -> Model:
+        """Free the dampings that show. Where many do, the others are likely to."""
+        shown = DAMPED * min(model.level, self._quietest)
+        if model.exact or model.damped == model.lines or model.damping_gain.max() <= shown:
+            return model
+        wanted = (model.damping_gain > shown) & (model.free == FREQUENCY)
+        count = np.count_nonzero(wanted)
+        if count and 3 * (count + model.damped) > model.lines + 2:
+            wanted = model.free == FREQUENCY
+        if not count or np.count_nonzero(wanted) * model.samples.dimensions > 1.5 * model.spare:
+            return model
+        return model.changed(model.free | DAMPING * wanted)
+
+    def _thinned(self, model: Model, ratio: float) -> Model:
+        """Without the lines that others have made needless."""
+        weak = model.gain < max(ratio * min(model.level, self._quietest), model.samples.floor)
+        weak[: model.samples.first] = False
+        return model.without(apart(model, weak.nonzero()[0], model.gain)) if weak.any() else model
+
+    def _candidates(self, noise: Noise, most: int) -> tuple[np.ndarray, float]:
+        """Starting poles, and their gain. A line that dies early shows best in a short first stretch."""
+        model, samples = noise.model, noise.samples
+        best = self._standing_out(noise, noise.periodogram, 0.0, most)
+        if len(best[0]) and not model.damped:
+            return best[:2]
+        shape, shrink, seen = samples.grid.shape, 1, samples.grid.seen
+        while samples.size >= 6 * (shrink := shrink * (4 if len(shape) == 1 else 2)) ** len(shape):
+            start = tuple(slice(-(-n // shrink)) for n in shape)
+            residual = model.residual[(slice(None), *start)]
+            if (each := np.count_nonzero(seen[start]) / samples.channels) < 3:
+                break
+            if np.vdot(residual, residual).real < model.level * (each * samples.parts / 2 + noise.ratio / 2):
+                continue
+            found = self._standing_out(noise, Periodogram(residual, each), -1.25 * shrink, most)
+            best = found if found[2] > best[2] else best
+        return best[:2]
+
+    def _standing_out(
+        self, noise: Noise, spectrum: Periodogram, decay: float, most: int
+    ) -> tuple[np.ndarray, float, float]:
+        """Poles, their gain in all, and that of the tallest."""
+        model, samples = noise.model, noise.samples
+        stretch, ratio = samples.tiles.size / spectrum.lengths, noise.ratio * (1.1 if decay else 0.9)
+        level = model.misfit / (model.spare + model.spent)
+        for lowest in (ratio * level / 2, 0.0):
+            places, heights = spectrum.peaks(max(lowest, samples.floor))
+            if not len(places):
+                floors, good = heights, heights > 0
+            else:
+                floors = np.exp(np.log(spectrum.around(places, _WIDE)[0]).mean(1) + 0.58 / noise.independent)
+                good = heights > ratio * floors
+                if decay:  # a short stretch has few bins to go by
+                    good |= heights > 2 * ratio * level
+                if not good.any() and noise.white:
+                    floors[:] = level
+                    # Beside a line, most of a second one's peak has been taken up by the first.
+                    beside = (abs(separation(model, places * stretch)) < 1.6).all(2).any(1)
+                    good = (heights > ratio * level) | (beside & (not decay))
+                elif lowest:
+                    good &= heights > ratio * level
+            if self.band is not None:
+                good &= self._matter(noise, places * stretch, heights)
+            if good.any() or decay or noise.white:
+                break
+        places, heights, floors = places[good], heights[good], floors[good]
+        if not len(places):
+            return places, 0.0, 0.0
+        leakage = samples.leakage * stretch.prod() ** 0.5 if len(places) > 1 else 0.0
+        chosen = distinct(places, heights, spectrum.lengths, leakage, 1.0 if model.damped else 0.4, most)
+        if not lowest:
+            self._quietest = min(self._quietest, floors[chosen].min())
+        decay = decay or -0.1 * (2 * model.damped > model.lines)
+        return self._poles(model, places[chosen] * stretch, decay), heights[chosen].sum(), heights[0]
+
+    def _matter(self, noise: Noise, places: np.ndarray, heights: np.ndarray) -> np.ndarray:
+        """Which peaks lie in the band, or leak into it above its noise."""
+        assert self.band is not None
+        (low, high), samples = self.band, noise.samples
+        across = np.zeros((16, samples.dimensions))
+        across[:, 0] = np.linspace(low, high, 16)
+        level = np.exp(np.log(noise.periodogram.around(across, 16)[0]).mean())
+        along = abs(places[:, 0]) if samples.grid.real else places[:, 0]
+        outside = abs(wrapped(along - (low + high) / 2, samples.tiles.size[0])) - (high - low) / 2
+        return heights * (1 / (np.pi * np.maximum(outside, 0.1)) ** 2 + samples.leakage**2) > 0.3 * level
+
+    @staticmethod
+    def _poles(model: Model, places: np.ndarray, decay: float) -> np.ndarray:
+        if model.samples.grid.real:  # a line on its own mirror image could not move off it
+            places = places + 0.3 * (abs(wrapped(2 * places, model.samples.tiles.size)) < 0.1).all(1)[:, None]
+        return decay + 2j * np.pi * places
+
+
+def separation(model: Model, places: np.ndarray) -> np.ndarray:
+    """(places, lines, dimensions): bins from each line or, if that is nearer, from its mirror image."""
+    lengths, lines = model.samples.tiles.size, model.poles[model.samples.first :].imag / (2 * np.pi)
+    direct = wrapped(places[:, None] - lines, lengths)
+    if not model.samples.grid.real:
+        return direct
+    mirrored = wrapped(places[:, None] + lines, lengths)
+    return np.where((abs(direct).sum(2) <= abs(mirrored).sum(2))[..., None], direct, mirrored)
+
+
+def apart(model: Model, lines: np.ndarray, merit: np.ndarray) -> np.ndarray:
+    """Of these lines, those with no worse one beside them: two that overlap each make the other look needless."""
+    if len(lines) < 2:
+        return lines
+    lines = lines[merit[lines].argsort()]
+    poles = model.poles[lines] / (2 * np.pi)
+    between = abs(separation(model, poles.imag)[:, lines - model.samples.first])
+    close = (between < 1 + abs(poles.real[:, None] + poles.real)).all(2)
+    return lines[~np.tril(close, -1).any(1)]
