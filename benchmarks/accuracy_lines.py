@@ -1,4 +1,4 @@
-"""How well lines are found: python benchmarks/accuracy_lines.py [exact bound close false records tides] [DRAWS]"""
+"""How well lines are found: python benchmarks/accuracy_lines.py [STUDY ...] [DRAWS]"""
 
 import json
 import sys
@@ -66,7 +66,12 @@ def false(draws=100):
     yield "Noise alone gives a line", *(f"AR(1) {memory}" for memory in memories)
     for real, (n, seen) in product((True, False), [(128, 128), (512, 256), (1024, 1024)]):
         shares = [
-            np.mean([len(recover_lines(plain.keep(rng, plain.red_noise(rng, n, memory, real), seen))) > 0 for rng in generators(draws)])
+            np.mean(
+                [
+                    len(recover_lines(plain.keep(rng, plain.red_noise(rng, n, memory, real), seen))) > 0
+                    for rng in generators(draws)
+                ]
+            )
             for memory in memories
         ]
         yield f"{'real' if real else 'complex'}, {seen} of {n}", *(f"{share:.1%}" for share in shares)
@@ -74,9 +79,15 @@ def false(draws=100):
 
 def real_records():
     """The first 511 or 31 × 31 samples of each NMR and MRS record, then slices of the radar frame."""
-    records = {name: np.load(DATA / f"{name}.npy")[:511] for name in ("aspirin", "espy_dmso", "mrs_svs_hlsvd")}
+    records = {
+        name: np.load(DATA / f"{name}.npy")[:511] for name in ("aspirin", "espy_dmso", "mrs_svs_hlsvd")
+    }
     radar = np.load(DATA / "mimo_frame.npy")
-    return records | {"cosy": np.load(DATA / "cosy.npy")[:31, :31], "radar chirp": radar[0, 0, :127], "radar 31 × 31": radar[:31, 0, :31]}
+    return records | {
+        "cosy": np.load(DATA / "cosy.npy")[:31, :31],
+        "radar chirp": radar[0, 0, :127],
+        "radar 31 × 31": radar[:31, 0, :31],
+    }
 
 
 def records(draws=3):
@@ -97,7 +108,10 @@ def records(draws=3):
 
 
 def tides(_draws=1):
-    truth, names = json.loads((DATA / "truth.json").read_text())["tide_cycles_per_hour"], ("M2", "S2", "K1", "O1")
+    truth, names = (
+        json.loads((DATA / "truth.json").read_text())["tide_cycles_per_hour"],
+        ("M2", "S2", "K1", "O1"),
+    )
     yield "Error, cycles an hour", "Lines", *names
     for name in "can1998", "honolulu2010", "tuktoyaktuk1975":
         found = recover_lines(read(DATA / f"{name}.csv").data).frequency
@@ -111,5 +125,10 @@ if __name__ == "__main__":
         for name in [word for word in sys.argv[1:] if not word.isdigit()] or studies:
             began = time.process_time()
             for index, row in enumerate(studies[name](*draws)):
-                print("|", " | ".join(map(str, row)), "|" + ("\n" + "|---" * len(row) + "|") * (not index), flush=True)
+                print(
+                    "|",
+                    " | ".join(map(str, row)),
+                    "|" + ("\n" + "|---" * len(row) + "|") * (not index),
+                    flush=True,
+                )
             print(f"({time.process_time() - began:.0f} s)\n")

@@ -5,30 +5,79 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...pipeline import Message, Stream
-from .printer import Printer, Record, by_row, number
+from .printer import Printer, Record, by_row, number, plain
 
-_NAMES = ("id", "frequency", "frequency_std", "damping", "amplitude", "phase")
+_POLES = ("id", "frequency", "frequency_std", "damping", "damping_std")
+_WEIGHTS = ("amplitude", "amplitude_std", "phase", "phase_std")
+_BASELINE = ("offset", "trend", "noise")
 
 
 class LinesPrinter(Printer):
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream)
-        titles = "time s", "frequency Hz", "± Hz", "damping 1/s", "amplitude", "phase rad"
-        self.columns = [(title, 13) for title in titles]
+        self._angles, self._channels = "azimuth" in stream.fields, stream.fields["amplitude"].shape[0]
+        self._axes = 1 if self._angles else (*stream.fields["frequency"].shape, 1)[0]
+        self._slow = stream.rate < 1 and self._axes == 1  # hertz are hard to read for tides and seasons
+        self.columns = [
+            ("time s", 10),
+            ("id", 4),
+            *[("frequency Hz", 14), ("± Hz", 8), ("damping 1/s", 11)] * self._axes,
+        ]
+        self.columns += [("period", 12)] * self._slow + [("amplitude", 10), ("±", 8), ("phase rad", 9)]
+        self.columns += [("azimuth °", 9), ("± °", 6)] * self._angles + [("", 0)]
+
+    def notes(self) -> Iterator[str]:
+        yield from super().notes()
+        if self._channels > 1:
+            yield "The table gives each line in its loudest channel, and --json in all."
+        if self._angles:
+            yield "A line of sensors cannot tell its two sides apart: azimuths are to the left of its axis."
 
     def records(self, message: Message) -> Iterator[Record]:
-        lines = by_row(message, _NAMES)
-        if self.stream.channels == 1:
-            lines = [line | {name: line[name][0] for name in ("amplitude", "phase")} for line in lines]
-        yield self.stamp(message.start) | {"lines": lines}
+        lines = by_row(message, (*_POLES, *_WEIGHTS, "azimuth", "azimuth_std", "resolved"))
+        rest = {name: plain(message[name][0]) for name in _BASELINE if len(message.arrays.get(name, ()))}
+        if self._channels == 1:
+            lines = [line | {name: line[name][0] for name in _WEIGHTS if name in line} for line in lines]
+            rest = {name: values[0] for name, values in rest.items()}
+        holds = np.ravel(message.arrays.get("doubts", ()))
+        doubts = [text for text, held in zip(self.stream.meta.get("doubts", ()), holds, strict=False) if held]
+        yield self.stamp(message.start) | {"lines": lines} | rest | {"doubts": doubts}
 
     def rows(self, record: Record) -> Iterator[Sequence[str]]:
         time = f"{record['time']:.3f}"
         for index, line in enumerate(record["lines"]):
-            loudest = np.argmax(line["amplitude"])
-            values = [line[name] for name in _NAMES[1:4]] + [
-                np.ravel(line[name])[loudest] for name in _NAMES[4:]
-            ]
-            yield ["" if index else time, *map(number, values, (".8g", ".2g", ".3g", ".4g", ".3f"))]
+            yield ["" if index else time, str(line.get("id", "")), *self._cells(line)]
         if not record["lines"]:
-            yield [time, "no lines"]
+            yield [time, "", "no lines"]
+        for doubt in record["doubts"]:
+            yield ["", "", f"Undecided: {doubt}."]
+
+    def _cells(self, line: Record) -> Iterator[str]:
+        def cell(name: str, index: int, form: str) -> str:
+            return number(np.ravel(line[name])[index], form) if name in line else ""
+
+        for axis in range(self._axes):
+            yield from (
+                cell("frequency", axis, ".9g"),
+                cell("frequency_std", axis, ".2g"),
+                cell("damping", axis, ".3g"),
+            )
+        if self._slow:
+            yield _period(np.ravel(line["frequency"])[0])
+        loudest = int(np.nan_to_num(line["amplitude"]).argmax())
+        yield from (
+            cell("amplitude", loudest, ".4g"),
+            cell("amplitude_std", loudest, ".2g"),
+            cell("phase", loudest, ".3f"),
+        )
+        if self._angles:
+            yield from (cell("azimuth", 0, ".1f"), cell("azimuth_std", 0, ".2g"))
+        yield "" if line.get("resolved", True) else "unresolved"
+
+
+def _period(hertz: float) -> str:
+    if not hertz:
+        return ""
+    units = ("y", 365.25 * 86400), ("d", 86400), ("h", 3600), ("min", 60)
+    name, seconds = next((unit for unit in units if 1 / abs(hertz) >= 2 * unit[1]), ("s", 1))
+    return f"{1 / abs(hertz) / seconds:.6g} {name}"

@@ -32,4 +32,4 @@ def esprit(values: np.ndarray, most: int) -> np.ndarray:
     poles = np.log(factors + 1e-300) * values.shape[:-1]
     if real:
         poles = poles[np.sin(np.angle(factors)) @ 0.618 ** np.arange(poles.shape[1]) > -1e-6]
-    return np.clip(poles.real, -np.array(values.shape[:-1]), 2.0) - 1e-9 + 1j * poles.imag
+    return np.clip(np.real(poles), -np.array(values.shape[:-1]), 2.0) - 1e-9 + 1j * np.imag(poles)

@@ -12,6 +12,10 @@ MAX_VALUES = 2**24
 MAX_DIMENSIONS = 4
 
 
+class TooFewSamples(InputError):
+    """A stream passes over such a window."""
+
+
 class Grid:
     """`values` (*shape, channels) in double precision, below 2 in size, and 0 where not `seen`."""
 
@@ -33,7 +37,7 @@ class Grid:
             self.seen &= ~np.ma.getmaskarray(x).reshape(values.shape)
         self.count = int(np.count_nonzero(self.seen))
         if not self.count:
-            raise InputError("all samples are missing: give some that are not NaN")
+            raise TooFewSamples("all samples are missing: give some that are not NaN")
         self.complete = self.count == values.size
         if not self.complete:
             values = np.where(self.seen, values, 0)

@@ -18,7 +18,7 @@ def fast_length(least: int) -> int:
 
 
 class Hankel:
-    """H(x)[i, j] = x[i + j], for multi-indices i within the pencil. Channels, the last axis, stand side by side.
+    """H(x)[i, j] = x[i + j], for multi-indices i within the pencil. Channels (last) stand side by side.
 
     Factors hold one vector a row: U is (rank, rows), V is (rank, columns), and they stand for Uᵀ · conj(V).
     """
@@ -38,7 +38,9 @@ class Hankel:
     def index(self) -> np.ndarray:
         """(rows, columns): H(x) is x.ravel()[index]."""
         flat = np.arange(prod(self.shape)).reshape(self.shape)
-        return flat[(*map(slice, self.pencil), 0)].reshape(-1, 1) + flat[tuple(map(slice, self.reach))].ravel()
+        return (
+            flat[(*map(slice, self.pencil), 0)].reshape(-1, 1) + flat[tuple(map(slice, self.reach))].ravel()
+        )
 
     @cached_property
     def copies(self) -> np.ndarray:
@@ -70,7 +72,9 @@ class Hankel:
 
     def adjoint_times(self, spectrum: np.ndarray, U: np.ndarray) -> np.ndarray:
         """Hᴴ u for each row of U."""
-        parts = [self._back(spectrum * self._left(U[some]).conj(), self.reach) for some in self._batches(len(U))]
+        parts = [
+            self._back(spectrum * self._left(U[some]).conj(), self.reach) for some in self._batches(len(U))
+        ]
         return np.moveaxis(np.concatenate(parts), 1, -1).reshape(len(U), -1).conj()
 
     def adjoint_of_factors(self, U: np.ndarray, V: np.ndarray) -> np.ndarray:

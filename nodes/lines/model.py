@@ -57,13 +57,19 @@ class Samples:
         return self.fit(np.zeros((self.first, self.dimensions), complex), np.zeros(self.first, np.int64))
 
     def fit(
-        self, poles: np.ndarray, free: np.ndarray, misfit: float = 0.0, tolerance: float = ROUGH, steps: int = 40
+        self,
+        poles: np.ndarray,
+        free: np.ndarray,
+        misfit: float = 0.0,
+        tolerance: float = ROUGH,
+        steps: int = 40,
     ) -> "Model":
         """Refine these poles. `misfit` is a guess at the outcome, which sets the first ridge."""
         if not len(poles):
             none, weights = np.empty(0), np.zeros((self.grid.channels, self.dimensions), complex)
             fit = Projection(self.energy, 0.0, weights, self.planes.values, none, none, none, none)
             return Model(self, poles, free, fit, 0.0, True)
+        poles = np.ascontiguousarray(poles)
         at_once = max(int(1e9 / (self.size * len(poles) ** 2)), 3)  # Ctrl-C waits for a kernel
         prior = 0.25 / self.grid.count
         while True:
@@ -92,7 +98,7 @@ class Samples:
 
     @cached_property
     def alias(self) -> float:
-        """As `leakage`, but exact, and only for copies beyond the line's own peak: 1 for a regular pattern."""
+        """As `leakage`, but exact, and only beyond the line's own peak: 1 for regular gaps."""
         window = Periodogram(self._seen.reshape(1, *self.grid.shape).astype(complex), self.each**2)
         places = window.peaks(0.4)[0]
         at = np.argwhere(self._seen.reshape(self.grid.shape)) / self.tiles.size
@@ -110,7 +116,7 @@ def _with_gaps(seen: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ..
     groups: dict[bytes, int] = {}
     group = [groups.setdefault(mask.tobytes(), len(groups)) for mask in seen]
     masks = tiled(np.frombuffer(b"".join(groups), bool).reshape(-1, *shape), tiles_of(shape))
-    kept, rows = ~masks.all(1), np.arange(len(masks))
+    kept, rows = masks.min(1) < 1, np.arange(len(masks))
     if not kept.all():  # rows without a gap share one pattern
         whole = int(kept.argmin())
         rows = np.where(kept, rows, whole)
@@ -129,7 +135,13 @@ class Model:
     """`poles` (lines, dimensions) are (−damping + iω) · length. `free` says what was fitted of each."""
 
     def __init__(
-        self, samples: Samples, poles: np.ndarray, free: np.ndarray, fit: Projection, tolerance: float, converged: bool
+        self,
+        samples: Samples,
+        poles: np.ndarray,
+        free: np.ndarray,
+        fit: Projection,
+        tolerance: float,
+        converged: bool,
     ) -> None:
         self.samples, self.poles, self.free, self.fit, self.tolerance = samples, poles, free, fit, tolerance
         self.misfit, self.lines = fit.misfit, len(poles) - samples.first
@@ -152,7 +164,7 @@ class Model:
 
     def changed(self, free: np.ndarray, tolerance: float = ROUGH) -> "Model":
         """Refitted with other freedoms. A damping that is not free is 0."""
-        poles = np.where((free & DAMPING)[:, None], self.poles, 1j * self.poles.imag)
+        poles = np.where((free & DAMPING)[:, None], self.poles, 1j * np.imag(self.poles))
         return self.samples.fit(poles, free, self.misfit, tolerance)
 
     def polished(self) -> "Model":
@@ -167,7 +179,7 @@ class Model:
 
     def extended(self, poles: np.ndarray, gain: float = 0.0, tolerance: float = ROUGH) -> "Model":
         """With more lines, which are expected to take `gain` from the misfit."""
-        free = np.concatenate([self.free, FREQUENCY + DAMPING * poles.real.any(1)])
+        free = np.concatenate([self.free, FREQUENCY + DAMPING * np.real(poles).any(1)])
         misfit = max(self.misfit - gain, 0.01 * self.misfit)
         return self.samples.fit(np.concatenate([self.poles, poles]), free, misfit, tolerance)
 

@@ -1,30 +1,87 @@
 """Spectral lines, window by window."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ...pipeline import Field, Message, Node, Stream
-from .recover import Method, recover_lines
+from .doubts import DOUBTS
+from .gathering import Gathering
+from .grid import TooFewSamples, check_size
+from .identity import Identities
+from .recover import LineFollower, Method, compile_kernels
+from .result import LineSpectrum
+
+_POLES = "frequency", "frequency_std", "damping", "damping_std"
+_WEIGHTS = "amplitude", "amplitude_std", "phase", "phase_std"
 
 
 class Lines(Node):
-    """Blocks → lines: one message a block, one row a line, strongest first. Channels share their poles."""
+    """Blocks → lines: a message a block, a row a line, strongest first. Channels share their poles.
+
+    Each block starts from the last one's answer, and a line keeps its `id`. Samples or a grid that come
+    without a Window are analysed whole, at their end. `offset`, `trend`, `noise` and `doubts` have one row:
+    the last has a truth value for each text of meta["doubts"].
+    """
 
     method: Method = "auto"
     """The solver, as in `recover_lines`."""
+    band: tuple[float, float] | None = None
+    """Zoom on these frequencies, in hertz."""
 
     def prepare(self, stream: Stream) -> Stream:
-        stream.expect("blocks")
-        fields: dict[str, Field] = dict.fromkeys(("frequency", "frequency_std", "damping"), Field.of(float))
-        fields |= dict.fromkeys(("amplitude", "phase"), Field.of(float, stream.channels))
-        self._output = stream.derive("lines", fields)
+        stream.expect("blocks", "samples", "grid")
+        rates, shape = [stream.rate], stream.fields["data"].shape
+        if stream.kind == "grid":
+            first, *others = stream.meta["rates"]
+            rates = [first] + [rate for rate, length in zip(others, shape, strict=True) if length > 1]
+        elif stream.kind == "blocks":
+            check_size(shape[:1], shape[1])
+        return self._start(stream, rates, stream.channels, {})
+
+    def _start(self, stream: Stream, rates: list[float], channels: int, more: dict[str, Field]) -> Stream:
+        self._follower = LineFollower(rates, self.method, channels=True, band=self.band)
+        self._follower.check(real=np.dtype(stream.fields["data"].dtype).kind != "c")
+        self._rates, self._identities, self._whole = np.array(rates), Identities(), Gathering()
+        compile_kernels(self.method)
+        axes = (len(rates),) * (len(rates) > 1)
+        fields = {"id": Field.of(np.int64), "resolved": Field.of(bool), "doubts": Field.of(bool, len(DOUBTS))}
+        fields |= dict.fromkeys(_POLES, Field.of(float, *axes))
+        fields |= dict.fromkeys((*_WEIGHTS, "offset", "noise"), Field.of(float, channels))
+        fields |= {"trend": Field.of(float, channels, *axes)}
+        self._output = stream.derive("lines", fields | more, doubts=list(DOUBTS.values()))
         return self._output
 
     def process(self, message: Message) -> Iterator[Message]:
+        if message.stream.kind != "blocks":
+            self._whole.add(message)
+            return
         for start, block in zip(message["sample"].tolist(), message["data"], strict=True):
-            block = block if np.isfinite(block).any() else np.zeros_like(block)
-            found = recover_lines(block, message.stream.rate, self.method, channels=True)
-            yield Message(
-                self._output, start, len(block), {k: getattr(found, k) for k in self._output.fields}
-            )
+            arrays = None
+            with suppress(TooFewSamples):
+                arrays = self._analyse(block)
+            estimated = message.gap_estimated and start == message.start
+            yield Message(self._output, start, len(block), arrays or self._nothing(), estimated)
+
+    def flush(self) -> Iterator[Message]:
+        if whole := self._whole.take():
+            start, data = whole
+            arrays = self._analyse(data[..., None] if self.inputs[0].kind == "grid" else data)
+            yield Message(self._output, start, len(data), arrays)
+
+    def _analyse(self, block: np.ndarray) -> dict[str, np.ndarray]:
+        lengths = np.array([n for n in block.shape[:-1] if n > 1] or 1)
+        found: LineSpectrum = self._follower(block, fill=False)
+        arrays = {name: getattr(found, name) for name in ("resolved", *_POLES, *_WEIGHTS)}
+        arrays |= {name: getattr(found, name)[None] for name in ("offset", "trend", "noise")}
+        arrays["doubts"] = np.array([[text in found.doubts for text in DOUBTS.values()]])
+        turns = found.frequency.reshape(-1, len(self._rates)) / self._rates
+        widths = 1.5 / lengths + abs(found.damping.reshape(turns.shape)) / (2 * np.pi * self._rates)
+        return arrays | {"id": self._identities(turns, widths)}
+
+    def _nothing(self) -> dict[str, np.ndarray]:
+        arrays = {
+            name: np.empty((0, *field.shape), field.dtype) for name, field in self._output.fields.items()
+        }
+        return arrays | {"doubts": np.array([[name == "few" for name in DOUBTS]])}

@@ -66,7 +66,7 @@ class Noise:
         if self.samples.channels == 1 or self.model.exact:
             return 1 / self.samples.channels
         a = self.model.fit.weights[:, : len(self.model.poles)]
-        return (a.conj() * (self._between_channels @ a)).real.sum(0) / ((abs(a) ** 2).sum(0) + 1e-300)
+        return np.real(a.conj() * (self._between_channels @ a)).sum(0) / ((abs(a) ** 2).sum(0) + 1e-300)
 
     @cached_property
     def white(self) -> bool:
@@ -89,7 +89,9 @@ class Noise:
         ratio = power * (count / power.sum()) + 1e-12
         deviance = (ratio - 1 - np.log(ratio)) * (samples.size / count * self.independent)
         spread = 2 * deviance.sum() / count - 1
-        return bool(spread < 0.2 + 5 * (1 / count / samples.parts) ** 0.5 and deviance.max() < math.log(count) + 6)
+        return bool(
+            spread < 0.2 + 5 * (1 / count / samples.parts) ** 0.5 and deviance.max() < math.log(count) + 6
+        )
 
     @cached_property
     def _tilt(self) -> np.ndarray:
@@ -106,7 +108,7 @@ class Noise:
     def at_lines(self) -> tuple[np.ndarray, np.ndarray]:
         """The level at each pole, and the gain that makes a line there significant."""
         model, samples = self.model, self.samples
-        places, lengths = model.poles.imag / (2 * np.pi), samples.tiles.size
+        places, lengths = np.imag(model.poles) / (2 * np.pi), samples.tiles.size
         if self.white:
             level = np.full(len(places), model.level)
             if model.exact:
@@ -122,7 +124,7 @@ class Noise:
         left = np.maximum(bins - 1.5 * seen * near, bins / 3)
         left *= 1 - (1 - seen) * model.spent / (model.spent + model.spare)
         # Towards frequency 0, noise may rise as that of a random walk does.
-        own = (wrapped(places, lengths) ** 2 + (model.poles.real / (2 * np.pi)) ** 2).sum(1) + 0.25
+        own = (wrapped(places, lengths) ** 2 + (np.real(model.poles) / (2 * np.pi)) ** 2).sum(1) + 0.25
         theirs = (wrapped(places[:, None] + offsets, lengths) ** 2).sum(2)
         level = np.maximum(power.sum(1) / left, samples.floor / model.spare)
         red = (power * theirs).sum(1) / (own * left)

@@ -34,7 +34,9 @@ class Projection(NamedTuple):
     gradient: np.ndarray
     curvature: np.ndarray
     inverse: np.ndarray  # (groups, columns, columns): of the Gram matrix
-    lean: np.ndarray  # (groups, columns, unknowns): the part of each line's t_d · line that the columns take up
+    lean: (
+        np.ndarray
+    )  # (groups, columns, unknowns): the part of each line's t_d · line that the columns take up
 
 
 @kernel
@@ -93,7 +95,9 @@ def project(
 
 
 @kernel
-def _correlate(values: np.ndarray, hi: np.ndarray, lo: np.ndarray, planes: Planes, tiles: Tiles) -> np.ndarray:
+def _correlate(
+    values: np.ndarray, hi: np.ndarray, lo: np.ndarray, planes: Planes, tiles: Tiles
+) -> np.ndarray:
     """Each channel's products with the columns, then with t_0 times them, and so on."""
     total = sums(values, planes.own_rows, hi, lo, tiles.linear)
     _, moments, lines = total.shape
@@ -145,7 +149,9 @@ def _gram(steps: np.ndarray, planes: Planes, tiles: Tiles) -> np.ndarray:
 
 
 @kernel
-def _add_curvature(gram: np.ndarray, taken: np.ndarray, power: np.ndarray, lines: int, out: np.ndarray) -> None:
+def _add_curvature(
+    gram: np.ndarray, taken: np.ndarray, power: np.ndarray, lines: int, out: np.ndarray
+) -> None:
     """A pole's change δ moves the model by δ · amplitude · t_d · line, less what the amplitudes take up."""
     first = 2 * lines
     for a in range(0, len(out), 2):
@@ -166,7 +172,7 @@ def _add_curvature(gram: np.ndarray, taken: np.ndarray, power: np.ndarray, lines
 
 @kernel
 def inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """L⁻¹ for matrix = L Lᵀ, which is overwritten. A column that adds nothing to those before it gets zeros."""
+    """L⁻¹ for matrix = L Lᵀ, which is overwritten. A column that depends on earlier ones gets zeros."""
     n = len(matrix)
     root = np.zeros((n, n))
     for i in range(n):

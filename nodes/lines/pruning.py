@@ -65,15 +65,15 @@ class Pruning:
         model, samples = noise.model, noise.samples
         if not samples.grid.real:
             return None
-        off = wrapped(model.poles.imag / np.pi, samples.tiles.size) * np.pi
-        near = (abs(off) < 2.5 + abs(model.poles.real)).all(1) & (model.free & FREQUENCY > 0)
+        off = wrapped(np.imag(model.poles) / np.pi, samples.tiles.size) * np.pi
+        near = (abs(off) < 2.5 + abs(np.real(model.poles))).all(1) & (model.free & FREQUENCY > 0)
         for line in near.nonzero()[0].tolist():
             if self._may_try("edge", model, line):
                 poles, free = model.poles.copy(), model.free.copy()
                 poles[line] -= 1j * off[line]
                 free[line] &= DAMPING
-                if (abs(wrapped(poles[line].imag / (2 * np.pi), samples.tiles.size)) < 0.1).all():
-                    poles[line], free[line] = np.minimum(poles[line].real, -1.0), DAMPING
+                if (abs(wrapped(np.imag(poles[line]) / (2 * np.pi), samples.tiles.size)) < 0.1).all():
+                    poles[line], free[line] = np.minimum(np.real(poles[line]), -1.0), DAMPING
                 trial = samples.fit(poles, free, model.misfit, samples.fine)
                 if trial.misfit - model.misfit < max(DAMPED * noise.at_lines[0][line], samples.floor):
                     return trial

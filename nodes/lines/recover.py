@@ -1,17 +1,21 @@
 """Spectral lines, with their standard errors, from samples with gaps."""
 
+from functools import cache
 from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...pipeline import InputError
+from .convex import emac
+from .doubts import doubts_of
 from .grid import Grid
 from .result import LineSpectrum, describe
-from .solver import Solver
+from .solver import Solver, Start
 
 Method = Literal["auto", "emac", "reweighted", "fit"]
 Band = tuple[float, float]
+_METHODS = get_args(Method)
 
 
 def recover_lines(
@@ -29,42 +33,77 @@ def recover_lines(
     poles. `rate` is one number, or one a dimension. `band` (low, high) zooms on those frequencies of the
     first dimension. `count` fixes the number of lines, which is otherwise found from the data.
     """
-    if method not in get_args(Method):
-        raise InputError(f"the method must be one of {', '.join(get_args(Method))}, not {method!r}")
-    grid = Grid(x, channels)
-    rates = checked_rates(rate, len(grid.shape))
-    bins = band_in_bins(band, rates[0], grid.shape[0], grid.real)
-    solver = Solver(grid, method, bins, count)
-    noise = solver.solve()
-    return LineSpectrum(
-        **describe(noise, rates, bins, channels),
-        filled=grid.restore(solver.filled(noise)),
-        method=solver.used,
-        converged=solver.converged,
-        doubts=solver.doubts(noise),
-    )
+    return LineFollower(rate, method, channels, band=band, count=count)(x)
 
 
-def checked_rates(rate: ArrayLike, dimensions: int) -> np.ndarray:
-    rates = np.ravel(rate)
-    if rates.dtype.kind not in "iuf" or not all(0 < value < np.inf for value in rates.tolist()):
-        raise InputError(f"the sample rate must be a number above 0, not {rate!r}")
-    if len(rates) not in (1, dimensions):
-        raise InputError(f"the samples have {dimensions} dimension(s): give one rate, or one for each")
-    return rates
+class LineFollower:
+    """`recover_lines` for one window after another: each call starts from the answer of the last."""
 
+    def __init__(
+        self,
+        rate: ArrayLike = 1.0,
+        method: Method = "auto",
+        channels: bool = False,
+        *,
+        band: Band | None = None,
+        count: int | None = None,
+    ) -> None:
+        if method not in _METHODS:
+            raise InputError(f"the method must be one of {', '.join(_METHODS)}, not {method!r}")
+        self.rates, self.method, self.channels = np.ravel(rate), method, channels
+        self.band, self.count = band, count
+        if self.rates.dtype.kind not in "iuf" or not all(0 < r < np.inf for r in self.rates.tolist() or [0]):
+            raise InputError(f"the sample rate must be a number above 0, not {rate!r}")
+        self._last: tuple[tuple[object, ...], Start] | None = None
 
-def band_in_bins(band: Band | None, rate: float, length: int, real: bool) -> Band | None:
-    if band is None:
-        return None
-    if np.shape(band) != (2,) or not band[0] < band[1]:
-        raise InputError(f"the band must be (low, high) and rise, not {band}")
-    lowest, nyquist = 0.0 if real else -rate / 2, rate / 2
-    if max(-band[0], band[1]) > nyquist * (1 + 1e-9):
-        raise InputError(
-            f"the band {band[0]:g} to {band[1]:g} Hz goes beyond the Nyquist frequency: "
-            f"at this rate, choose one within {lowest:g} to {nyquist:g} Hz"
+    def check(self, real: bool) -> None:
+        """Refuse a band that such samples cannot hold."""
+        if (band := self.band) is None:
+            return
+        if np.shape(band) != (2,) or not band[0] < band[1]:
+            raise InputError(f"the band must be (low, high) and rise, not {band}")
+        nyquist = self.rates[0] / 2
+        advice = f"choose one within {0 if real else -nyquist:g} to {nyquist:g} Hz"
+        if max(-band[0], band[1]) > nyquist * (1 + 1e-9):
+            raise InputError(
+                f"the band {band[0]:g} to {band[1]:g} Hz goes beyond the Nyquist frequency: {advice}"
+            )
+        if band[0] < 0 and real:
+            raise InputError(f"real samples have no band of negative frequencies: {advice}")
+
+    def __call__(self, x: ArrayLike, fill: bool = True) -> LineSpectrum:
+        """Without `fill`, the result's `filled` is empty."""
+        grid, rates = Grid(x, self.channels), self.rates
+        if len(rates) not in (1, len(grid.shape)):
+            raise InputError(
+                f"the samples have {len(grid.shape)} dimension(s): give one rate, or one for each"
+            )
+        self.check(grid.real)
+        bin_ = rates[0] / grid.shape[0]
+        band = None if self.band is None else (self.band[0] / bin_, self.band[1] / bin_)
+        solver, kind = Solver(grid, self.method, band, self.count), (grid.shape, grid.real)
+        noise = solver.solve(self._last[1] if self._last and self._last[0] == kind else None)
+        self._last = kind, (noise.model.poles, noise.model.free)
+        arrays = describe(noise, rates, band, self.channels)
+        return LineSpectrum(
+            **arrays,
+            filled=grid.restore(solver.filled(noise)) if fill else np.empty(0),
+            method=solver.used,
+            converged=solver.converged,
+            doubts=doubts_of(noise, solver.search, arrays["resolved"], solver.converged),
         )
-    if band[0] < lowest and real:
-        raise InputError(f"real samples have no negative frequencies: choose a band within 0 to {nyquist:g} Hz")
-    return band[0] / rate * length, band[1] / rate * length
+
+
+@cache
+def compile_kernels(method: Method, filling: bool = False) -> None:
+    """Run every kernel once, so that none is compiled in mid-stream."""
+    x = (
+        np.exp(1j * np.arange(48))
+        + np.exp(2j * np.arange(48))
+        + 0.01 * np.random.default_rng(0).normal(size=48)
+    )
+    x[5] = np.nan
+    recover_lines(x, method="fit")
+    if method == "emac" or (filling and method == "auto"):
+        for part in (x[:16], x[:16].real):
+            emac(part)

@@ -61,16 +61,20 @@ def describe(
     first, total, lengths = samples.first, len(model.poles), samples.tiles.size
     unit = np.where(samples.alive, samples.unit * samples.grid.scale, np.nan)
     level = noise.at_lines[0] / 2 if model.lines else np.zeros(total)  # of each real part
-    variance = model.variance.reshape(samples.dimensions, total, 2).T * (level * noise.share())[:, None]
+    variance = (
+        model.variance.reshape(samples.dimensions, total, 2).T * (level * noise.share() + 1e-300)[:, None]
+    )
     damping_std, place_std = np.sqrt(variance[:, first:])
     place_std = place_std / (2 * np.pi)
-    places = wrapped(model.poles[first:].imag / (2 * np.pi), lengths)
+    places = wrapped(np.imag(model.poles[first:]) / (2 * np.pi), lengths)
     resolved = _resolved(noise, places, place_std)
 
     left = (model.fit.residual.reshape(len(unit), -1) ** 2).sum(1)
     weights = model.fit.weights.T * unit
     amplitudes = weights[first:total]
-    along, across = np.sqrt(model.amplitude_variances * level[:, None] * left / (model.misfit + 1e-300))[:, first:] * unit
+    along, across = (
+        np.sqrt(model.amplitude_variances * level[:, None] * left / (model.misfit + 1e-300))[:, first:] * unit
+    )
     if first:
         flip = places[:, :1] < 0
         places, amplitudes = np.where(flip, -places, places), np.where(flip, amplitudes.conj(), amplitudes)
@@ -84,15 +88,15 @@ def describe(
     return {
         "frequency": (places * step)[order, axis],
         "frequency_std": (place_std * step)[order, axis],
-        "damping": (0.0 - model.poles[first:].real * step)[order, axis],
+        "damping": (0.0 - np.real(model.poles[first:]) * step)[order, axis],
         "damping_std": (damping_std * step)[order, axis],
         "amplitude": size[order, channel],
         "amplitude_std": along[order, channel],
-        "phase": np.arctan2(amplitudes.imag, amplitudes.real)[order, channel],
+        "phase": np.arctan2(np.imag(amplitudes), np.real(amplitudes))[order, channel],
         "phase_std": (across / np.maximum(size, across / np.pi + 1e-320))[order, channel],
         "resolved": resolved[order],
-        "offset": (weights[:first].real.sum(0) + samples.centre * samples.grid.scale)[channel],
-        "trend": (weights[total:].real.T * step)[channel, axis],
+        "offset": (np.real(weights[:first]).sum(0) + samples.centre * samples.grid.scale)[channel],
+        "trend": (np.real(weights[total:]).T * step)[channel, axis],
         "noise": (np.sqrt(left * samples.parts / (2 * model.spare)) * unit)[channel],
     }
 
@@ -100,11 +104,11 @@ def describe(
 def _resolved(noise: Noise, places: np.ndarray, std: np.ndarray) -> np.ndarray:
     """Whether each pole is three standard errors from all others, and has no alias that fits as well."""
     model, samples = noise.model, noise.samples
-    decay = model.poles[samples.first :].real / (2 * np.pi)
+    decay = np.real(model.poles[samples.first :]) / (2 * np.pi)
     between = np.hypot(separation(model, places), decay[:, None] - decay)
-    clear = (between > 3 * np.hypot(std[:, None], std)).any(2)
+    clear = (between > 3 * np.hypot(std[:, None], std)).max(2)
     np.fill_diagonal(clear, True)
-    resolved = clear.all(1)
+    resolved = clear.min(1, initial=True)
     if model.lines and samples.leakage > 0.4:
         lost = model.gain * max(1 - samples.alias**2 - 1e-9, 0)
         resolved &= (lost > 4.5 * noise.at_lines[0])[samples.first :]

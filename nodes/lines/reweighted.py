@@ -19,7 +19,9 @@ def rank_limit(grid: Grid, hankel: Hankel, share: float) -> int:
     return max(min(int(share * grid.count / each), most), 1)
 
 
-def reweighted(grid: Grid, progress: Progress, share: float = 0.7, steps: int = 60) -> tuple[np.ndarray, bool]:
+def reweighted(
+    grid: Grid, progress: Progress, share: float = 0.7, steps: int = 60
+) -> tuple[np.ndarray, bool]:
     """The filled values, and whether they settled.
 
     Each step minimises ⟨H(z), P₁ H(z) P₂⟩ over the gaps, where P₁ and P₂ scale the singular directions
@@ -41,15 +43,17 @@ def reweighted(grid: Grid, progress: Progress, share: float = 0.7, steps: int = 
         rank = max(min(rank, most), 1)
         weighted = _weighting(hankel, U[:rank], V[:rank], np.maximum(1 - smoothing / sigma[:rank], 0))
         move = conjugate_gradients(lambda d, w=weighted: w(d) * gaps, -weighted(z) * gaps, 1 / hankel.copies)
-        z = z + (move.real if grid.real else move)
+        z = z + (np.real(move) if grid.real else move)
         change = float(np.linalg.norm(move) / np.linalg.norm(z))
         if stuck and change < 0.01 * smoothing / sigma[0] + 1e-9:
-            return z.real if grid.real else z, True
+            return np.real(z) if grid.real else z, True
         U, sigma, V = hankel.leading(z, min(rank + 6 + rank // 2, most + 4), V)
-    return z.real if grid.real else z, False
+    return np.real(z) if grid.real else z, False
 
 
-def _weighting(hankel: Hankel, U: np.ndarray, V: np.ndarray, cut: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def _weighting(
+    hankel: Hankel, U: np.ndarray, V: np.ndarray, cut: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
     """z → H*(P₁ H(z) P₂), with P₁ = I − U cut Uᴴ and P₂ = I − V cut Vᴴ."""
     cut = cut[:, None]
 

@@ -14,10 +14,12 @@ _WIDE = 64  # bins whose typical power a peak must stand out of
 
 
 class Search:
-    """`band` (low, high), in bins of the first dimension, spends the lines on it and on what leaks into it."""
+    """`band` (low, high), in bins of the first dimension, keeps to it and to what leaks into it."""
 
     def __init__(self, band: tuple[float, float] | None = None, most: int = MAX_LINES) -> None:
         self.band, self.most = band, most
+        self.full = False
+        """Whether the search ran out of lines."""
         self._quietest = np.inf  # the lowest level against which a peak was taken
 
     def room(self, model: Model) -> int:
@@ -32,6 +34,7 @@ class Search:
         while True:
             model = self._loosened(model)
             noise = Noise(model)
+            self.full = model.lines >= self.most and not model.exact
             if model.exact or stalls > 1 or (room := self.room(model)) < 1:
                 return noise
             poles, gain = self._candidates(noise, min(room, 12 + model.lines // 2))
@@ -123,7 +126,7 @@ class Search:
                 if not good.any() and noise.white:
                     floors[:] = level
                     # Beside a line, most of a second one's peak has been taken up by the first.
-                    beside = (abs(separation(model, places * stretch)) < 1.6).all(2).any(1)
+                    beside = abs(separation(model, places * stretch)).max(2).min(1, initial=9) < 1.6
                     good = (heights > ratio * level) | (beside & (not decay))
                 elif lowest:
                     good &= heights > ratio * level
@@ -155,13 +158,13 @@ class Search:
     @staticmethod
     def _poles(model: Model, places: np.ndarray, decay: float) -> np.ndarray:
         if model.samples.grid.real:  # a line on its own mirror image could not move off it
-            places = places + 0.3 * (abs(wrapped(2 * places, model.samples.tiles.size)) < 0.1).all(1)[:, None]
+            places = places + 0.3 * (abs(wrapped(2 * places, model.samples.tiles.size)).max(1) < 0.1)[:, None]
         return decay + 2j * np.pi * places
 
 
 def separation(model: Model, places: np.ndarray) -> np.ndarray:
     """(places, lines, dimensions): bins from each line or, if that is nearer, from its mirror image."""
-    lengths, lines = model.samples.tiles.size, model.poles[model.samples.first :].imag / (2 * np.pi)
+    lengths, lines = model.samples.tiles.size, np.imag(model.poles[model.samples.first :]) / (2 * np.pi)
     direct = wrapped(places[:, None] - lines, lengths)
     if not model.samples.grid.real:
         return direct
@@ -170,7 +173,7 @@ def separation(model: Model, places: np.ndarray) -> np.ndarray:
 
 
 def apart(model: Model, lines: np.ndarray, merit: np.ndarray) -> np.ndarray:
-    """Of these lines, those with no worse one beside them: two that overlap each make the other look needless."""
+    """Of these lines, those with no worse one beside them: of a pair, each looks needless."""
     if len(lines) < 2:
         return lines
     lines = lines[merit[lines].argsort()]

@@ -5,13 +5,15 @@ import numpy as np
 from ...pipeline import InputError
 from .convex import emac
 from .esprit import esprit
-from .grid import Grid
-from .model import Model, Samples
+from .grid import Grid, TooFewSamples
+from .model import Samples
 from .noise import Noise, cost
 from .progress import Progress
 from .pruning import Pruning
 from .reweighted import reweighted
 from .search import MAX_LINES, Search
+
+Start = tuple[np.ndarray, np.ndarray]  # a model's `poles` and `free`
 
 
 def least_samples(dimensions: int, real: bool) -> int:
@@ -30,22 +32,24 @@ class Solver:
         self.used, self.converged = "fit" if method == "auto" else method, True
         self._completions: dict[str, np.ndarray] = {}
         if self.samples.each < (least := least_samples(len(grid.shape), grid.real)):
-            raise InputError(
+            raise TooFewSamples(
                 f"too few samples: {self.samples.each:.3g} are present, and a line needs at least {least}"
             )
         if count is not None:
             room = self.search.room(self.samples.baseline())
             if not isinstance(count, int | np.integer) or not 0 <= count <= MAX_LINES:
-                raise InputError(f"the count of lines must be a whole number up to {MAX_LINES}, not {count!r}")
+                raise InputError(
+                    f"the count of lines must be a whole number up to {MAX_LINES}, not {count!r}"
+                )
             if count > room:
                 raise InputError(f"too few samples for {count} lines: these can give at most {room}")
 
-    def solve(self, start: Model | None = None) -> Noise:
+    def solve(self, start: Start | None = None) -> Noise:
         """The lines, as the noise that they leave. `start` is the answer for similar samples."""
         if self.method in ("emac", "reweighted"):
             noise = self._from_completion(self.method)
-        elif start is not None:
-            noise = self.search.grow(self.samples.fit(start.poles, start.free, start.misfit, self.samples.fine))
+        elif start is not None and len(start[0]) > self.samples.first and self._bears(len(start[0])):
+            noise = self.search.grow(self.samples.fit(*start, 1e-3 * self.samples.energy, self.samples.fine))
         else:
             noise = self._from_peaks()
         noise = self._with_even_channels(noise)
@@ -55,6 +59,9 @@ class Solver:
             noise = self._counted(noise, self.count)
         self.converged &= noise.model.converged
         return noise
+
+    def _bears(self, lines: int) -> bool:
+        return self.samples.each > lines * least_samples(len(self.grid.shape), self.grid.real)
 
     def _from_peaks(self) -> Noise:
         noise = self.search.grow(self.samples.baseline())
@@ -101,7 +108,7 @@ class Solver:
     def _counted(self, noise: Noise, count: int) -> Noise:
         model, first = noise.model, self.samples.first
         while model.lines > count:
-            model = model.without(first + model.gain[first:].argmin(keepdims=True))
+            model = model.without(first + model.gain[first:].argsort()[:1])
         while model.lines < count and len(places := Noise(model).periodogram.peaks(0.0)[0]):
             model = model.extended(2j * np.pi * places[:1])
         return Noise(model.polished())
@@ -115,6 +122,3 @@ class Solver:
         else:
             guess = (noise.model if noise.white else self._fullest).signal()
         return np.where(self.grid.seen, self.grid.values, np.where(self.samples.alive, guess, np.nan))
-
-    def doubts(self, noise: Noise) -> tuple[str, ...]:
-        return ()

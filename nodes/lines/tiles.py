@@ -68,7 +68,7 @@ def steps_of(poles: np.ndarray, tiles: Tiles) -> np.ndarray:
 
 
 @kernel
-def powers(steps: np.ndarray, tiles: Tiles, orders: int) -> tuple[np.ndarray, np.ndarray]:
+def powers(steps: np.ndarray, tiles: Tiles, orders: int | np.int64) -> tuple[np.ndarray, np.ndarray]:
     """hi (rows, lines), and lo (width, orders · lines), which holds the lines times 1, t, t², …"""
     lines = steps.shape[1]
     hi = np.empty((len(tiles.walk), lines), np.complex128)
@@ -106,7 +106,11 @@ def sums(rows: np.ndarray, which: np.ndarray, hi: np.ndarray, lo: np.ndarray, mi
     for plane in range(len(which)):
         for row in range(count):
             for q in range(orders):
-                source, factor, target = inner[which[plane, row], q * lines :], hi[row], terms[row * orders + q]
+                source, factor, target = (
+                    inner[which[plane, row], q * lines :],
+                    hi[row],
+                    terms[row * orders + q],
+                )
                 for k in range(lines):
                     target[k] = factor[k] * source[k]
         np.dot(mix, terms.view(np.float64), total[plane].view(np.float64))
