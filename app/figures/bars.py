@@ -26,7 +26,7 @@ class _Bars(Panel):
 
 
 class Eigenvalues(_Bars):
-    title = "Eigenvalues and noise"
+    title = "Eigenvalues (dashed: noise)"
     kinds = ("subspace",)
 
     def build(self) -> None:
@@ -47,7 +47,9 @@ class Eigenvalues(_Bars):
         self.bars(
             1 + np.arange(len(levels)), levels, [self.look.ink if b else self.look.data for b in bright]
         )
-        text = f"rank {report['rank'][0]}" + (f"\nnoise {noise[0]:.0f} dB" if np.isfinite(noise[0]) else "")
+        text = f"rank {report['rank'][0]}" + (
+            f"\n{np.sum(levels >= noise + _STANDS_OUT)} stand out" if np.isfinite(noise[0]) else ""
+        )
         self._noise.data = {"x": [plot.x_range.end], "y": noise, "top": [plot.y_range.end], "text": [text]}
 
 

@@ -32,7 +32,7 @@ class Board:
         kinds = choose(history)
         self.panels = [kind(history, look) for kind in kinds]
         self.graph = Graph(history, look) if len(history.graph) > 1 else None
-        self._drawn = dict.fromkeys(self.everything, (None, -math.inf))
+        self._drawn: dict[Panel, tuple[object, float]] = dict.fromkeys(self.everything, (None, -math.inf))
 
     @property
     def everything(self) -> list[Panel]:

@@ -9,7 +9,7 @@ from ...pipeline import Stream
 from .history import COLOURS
 from .panel import Panel, table
 
-_INNER, _OUTER = 0.3, 0.84  # radii of the spatial spectrum's floor and peak; the rim has 1
+_INNER, _OUTER = 0.3, 0.82  # radii of the spatial spectrum's floor and peak; the rim has 1
 _DEPTHS = 6.0, 40.0  # dB between them, at least and at most
 _FAINT = 0.15  # of the longest track's reports: a shorter one is left off the picture of a whole run
 
@@ -29,11 +29,15 @@ class Compass(Panel):
         stream, look = self.history.streams["directions"], self.look
         self._bearings, self.half = bool(stream.meta.get("compass")), is_half(stream)
         name = "Bearing, clockwise from north" if self._bearings else "Azimuth, counter-clockwise from +x"
-        self.title = name + (" (▽ truth)" if "emitters" in stream.meta["has"] else "")
-        x, y = ((-1.5, 1.24), (-0.19, 1.16)) if self.half else ((-1.2, 1.2), (-1.13, 1.5))
+        self.title = name + (" (letters: truth)" if "emitters" in stream.meta["has"] else "")
+        x, y = ((-1.62, 1.26), (-0.19, 1.23)) if self.half else ((-1.2, 1.2), (-1.13, 1.5))
         self.aspect = (x[1] - x[0]) / (y[1] - y[0])
         self.axes(None, None, x, y)
-        self._corner, self._truth, self._dead = (x[0] + 0.02, y[1] - 0.07), table("x", "y", "turn"), None
+        self._corner, self._truth, self._dead = (
+            (x[0] + 0.02, y[1] - 0.07),
+            table("x", "y", "turn", "left", "top", "text"),
+            None,
+        )
         self._lobes, self._sensors = table("x", "y"), table("x", "y", "text", "marker", "colour")
         self._found = table("x", "y", "start", "end", "colour", "id", "text", "left", "top")
         self._draw_dial()
@@ -50,8 +54,9 @@ class Compass(Panel):
         self.text(
             found, "left", "top", 1.15, color=colour, anchor="center_left", text_font_style="bold", **top
         )
-        truth = {"marker": "triangle", "size": 17, "angle": "turn", "fill_color": None, "line_width": 2}
-        plot.scatter("x", "y", source=self._truth, line_color=look.ink, **truth, **top)
+        truth = {"marker": "triangle", "size": 13, "angle": "turn", "color": look.ink}
+        plot.scatter("x", "y", source=self._truth, **truth, **top)
+        self.text(self._truth, "left", "top", 1.0, color=look.ink, **top)
 
     def draw(self) -> None:
         history = self.history
@@ -69,7 +74,15 @@ class Compass(Panel):
         )
         if "emitters" in report:
             turn = self._turn(report["emitters"])
-            self._truth.data = {"x": 1.1 * np.cos(turn), "y": 1.1 * np.sin(turn), "turn": turn + np.pi / 2}
+            x, y, letters = np.cos(turn), np.sin(turn), [chr(65 + k % 26) for k in range(len(turn))]
+            places = {
+                "x": 1.09 * x,
+                "y": 1.09 * y,
+                "left": 1.17 * x,
+                "top": 1.17 * y,
+                "turn": turn + np.pi / 2,
+            }
+            self._truth.data = {name: values.tolist() for name, values in places.items()} | {"text": letters}
         dead = history.latest.get("levels", {}).get("dead", np.zeros(0)) > 0.5
         if len(dead) == len(self._sensors.data["x"]) and dead.tolist() != self._dead:
             self._dead = dead.tolist()
@@ -92,7 +105,7 @@ class Compass(Panel):
         plot.arc(0, 0, 1, 0, end, color=look.dim, line_width=2)
         plot.segment(_INNER * x, _INNER * y, _OUTER * x, _OUTER * y, color=look.rule)
         plot.segment(0.98 * x, 0.98 * y, 1.02 * x, 1.02 * y, color=look.dim, line_width=2)
-        labels = {"x": (0.9 if self.half else 0.89) * x, "y": 0.92 * y, "text": [f"{a}°" for a in azimuths]}
+        labels = {"x": 0.895 * x, "y": 0.91 * y, "text": [f"{a}°" for a in azimuths]}
         labels["y"] = np.maximum(labels["y"], 0.04) if self.half else labels["y"]
         self.text(ColumnDataSource(labels), size=1.0)
         zero = self._turn(np.zeros(1))

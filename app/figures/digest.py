@@ -149,6 +149,8 @@ def _subspace(message: Message) -> Arrays:
     values, noise = last["eigenvalues"], np.ravel(last.get("noise", np.nan))
     if values.ndim > 1:
         return {"eigenvalues": values[:, 0], "noise": noise}
+    if len(heard := values[values > 0]) and len(heard) >= np.count_nonzero(last.get("power", heard)):
+        noise = np.median(heard, keepdims=True) if len(heard) > 2 else np.full(1, np.nan)  # none is left over
     rank = int(last.get("rank", len(values)))
     arrays = {"eigenvalues": values[: min(rank, _MOST_EIGENVALUES)], "noise": noise, "rank": np.array([rank])}
     if "basis" in last:

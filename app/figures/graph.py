@@ -48,7 +48,7 @@ class Graph(Panel):
         self._boxes = table("x", "y", "name", "text", "colour", "left", "right", "foot")
         self.plot.segment("left", "foot", "right", "foot", source=self._boxes, color="colour", line_width=4)
         self.text(self._boxes, text="name", anchor="bottom", color=look.ink, text_font_style="bold")
-        self.text(self._boxes, anchor="top", color="colour", size=0.85)
+        self.text(self._boxes, anchor="top", color="colour", size=0.9)
 
     def draw(self) -> None:
         graph, look = self.history.graph, self.look

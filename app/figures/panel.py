@@ -4,13 +4,18 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from bokeh.models import ColumnDataSource, Range1d
+from bokeh.models import ColumnDataSource, CustomJS, Range1d
 from bokeh.plotting import figure
 from bokeh.transform import linear_cmap
 
 from .history import COLOURS, History
 
 FONT = "system-ui, sans-serif"
+# Unlike an axis, a glyph does not know the size of the page's type.
+_RESIZE = """
+const pixels = Math.round(size * parseFloat(getComputedStyle(document.documentElement).fontSize));
+glyph.setv({ text_font_size: { value: `${pixels}px` } }, { sync: false });
+"""
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ class Panel:
         """Make `plot`, with fixed ranges, which paint faster. With no labels it is a blank sheet."""
         look, blank = self.look, x_label is None
         zoom = self.history.whole and not blank
-        self.plot = plot = figure(
+        plot = figure(
             name=type(self).__name__.lower(),
             x_range=Range1d(*x),
             y_range=Range1d(*y),
@@ -84,11 +89,12 @@ class Panel:
             min_border=0,
             styles={"font-size": "1rem"},  # so that the type grows with the window
         )
+        self.plot = plot
         plot.toolbar.update(logo=None, autohide=True)
         for grid in plot.grid:
             grid.update(grid_line_color=look.rule, visible=not blank)
-        style = {"color": look.dim, "font": FONT, "font_size": "0.9em", "font_style": "normal"}
-        for axis in plot.axis:
+        style = {"color": look.dim, "font": FONT, "font_size": "0.95em", "font_style": "normal"}
+        for axis in self.plot.axis:
             axis.update(visible=not blank, minor_tick_line_color=None, major_tick_in=0, major_tick_out=3)
             axis.update(axis_line_color=look.rule, major_tick_line_color=look.rule)
             axis.ticker.desired_num_ticks = 4
@@ -102,7 +108,9 @@ class Panel:
     ) -> None:
         """The column `text`, which is never read as markup."""
         style = {"text": "text", "color": self.look.dim, "anchor": "center"} | style
-        self.plot.text(x, y, source=source, text_font={"value": FONT}, text_font_size=f"{size}em", **style)
+        glyph = self.plot.text(x, y, source=source, text_font={"value": FONT}, **style).glyph
+        resize = CustomJS(args={"glyph": glyph, "size": size}, code=_RESIZE)
+        self.plot.js_on_change("inner_width", resize)
 
     def fit(self, axis: Any, values: np.ndarray, least: float = 0.0) -> None:
         """Let a range hold these values, and span at least `least`. A live one moves only when it must."""

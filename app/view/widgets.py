@@ -11,6 +11,7 @@ from .protocol import Control, Order
 
 _ORDER_SECONDS = 0.15  # between the orders of a slider that is being dragged
 _HELD_SECONDS = 1.0  # after a touch, in which the run does not move a control
+_SLIDERS: dict[str, Any] = {"slider": (Slider, 0), "range": (RangeSlider, (0, 1))}
 _STYLE = """
 :host { font: 1rem system-ui, sans-serif; color: var(--dim); margin: 0; }
 .bk-slider-value { color: var(--ink); }
@@ -41,8 +42,7 @@ class Widget:
         elif control.form == "checks":
             self.model = CheckboxButtonGroup(labels=labels)
         else:
-            kind: Any = Slider if control.form == "slider" else RangeSlider
-            value = 0 if kind is Slider else (0, 1)
+            kind, value = _SLIDERS[control.form]
             names = CustomJSTickFormatter(args={"labels": labels}, code="return labels[Math.round(tick)]")
             self.model = kind(
                 start=0, end=max(len(labels) - 1, 1), value=value, title=control.title, format=names
