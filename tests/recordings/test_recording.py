@@ -53,7 +53,7 @@ def test_results_of_varying_length_and_shape_come_back(tmp_path):
     recording = Recording(tmp_path / "run.h5")
     assert as_tuples(recording.messages("mine")) == as_tuples(given)
     assert as_tuples(recording.messages("mine", 100, 2500)) == as_tuples(given[100:2500])
-    assert len(recording.files) <= 4
+    assert len(recording.files) <= 6  # the tables grow eightfold
     with pytest.raises(InputError, match=r"no results named 'other'\. It has: mine"):
         recording.messages("other")
 
