@@ -9,10 +9,12 @@ import numpy as np
 from msgspec import Meta
 
 from ...pipeline import Field, Message, Node, Stream
+from .crossing import Crossing, crossings
 from .motion import Sighting, Track
 
-_ANGLES = "azimuth", "azimuth_std", "elevation", "elevation_std"
+_FIELDS = "azimuth", "azimuth_std", "elevation", "elevation_std", "strength"
 _CONFIRMED = 3  # reports
+_HANDICAP = 4.0  # in −2 log likelihood, of a track that should yield to others
 
 
 class Tracks(Node):
@@ -28,41 +30,62 @@ class Tracks(Node):
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("directions")
         self._tracks: list[Track] = []
+        self._crossings: list[Crossing] = []
         self._time, self._issued = 0.0, 0
         self._output = stream.derive("directions", stream.fields | {"id": Field.of(np.int64)})
         return self._output
 
     def process(self, message: Message) -> Iterator[Message]:
-        rows = zip(*(message[name].tolist() for name in _ANGLES), strict=True)
-        sightings = [(_known(a), da, _known(e), de) for a, da, e, de in rows]
+        rows = zip(*(message[name].tolist() for name in _FIELDS), strict=True)
+        sightings = [Sighting(_known(a), da, _known(e), de, _level(s)) for a, da, e, de, s in rows]
         ids = self._identify(sightings, message.stop / message.stream.rate)
         arrays = {**message.arrays, "id": np.array(ids, np.int64)}
         yield Message(self._output, message.start, message.count, arrays, message.gap_estimated)
 
     def _identify(self, sightings: list[Sighting], time: float) -> list[int]:
-        for track in self._tracks:
-            track.advance(max(time - self._time, 0.0))
-        self._time = time
-        costs = [
-            [track.cost(sighting, self.reach) + 4 * (track.hits < _CONFIRMED) for track in self._tracks]
-            for sighting in sightings
-        ]
+        dt, self._time = max(time - self._time, 0.0), time
+        for moving in (*self._tracks, *self._crossings):
+            moving.advance(dt)
+        busy = {track for crossing in self._crossings for track in crossing.tracks}
+        owners = self._owners(sightings)
+        found = {track: sighting for track, sighting in zip(owners, sightings, strict=True) if track}
+        if sightings and len(found) < len(self._tracks):
+            free = [track for track in self._tracks if track not in busy]
+            for crossing in crossings(free, found, sightings, self.reach, time):
+                self._crossings.append(crossing)
+                busy.update(crossing.tracks)
+        self._crossings = [c for c in self._crossings if c.update(*map(found.get, c.tracks), time)]
         ids = []
-        for sighting, match in zip(sightings, _assign(costs), strict=True):
-            if match is None:
+        for sighting, track in zip(sightings, owners, strict=True):
+            if track is None:
                 self._issued += 1
                 self._tracks.append(track := Track(self._issued, sighting, time))
-            else:
-                track = self._tracks[match]
+            elif track not in busy:
                 track.update(sighting)
                 track.seen, track.hits = time, track.hits + 1
             ids.append(track.id)
         self._tracks = [track for track in self._tracks if time - track.seen <= self.timeout]
+        self._crossings = [c for c in self._crossings if all(track in self._tracks for track in c.tracks)]
         return ids
+
+    def _owners(self, sightings: list[Sighting]) -> list[Track | None]:
+        handicaps = {track: _HANDICAP * (track.hits < _CONFIRMED) for track in self._tracks}
+        for crossing in self._crossings:
+            handicaps |= {track: 5 * _HANDICAP for track in self._tracks if crossing.overshadows(track)}
+        for crossing in self._crossings:
+            handicaps |= zip(crossing.tracks, (0, _HANDICAP), strict=True)
+        costs = [
+            [t.cost(sighting, self.reach) + handicaps[t] for t in self._tracks] for sighting in sightings
+        ]
+        return [None if match is None else self._tracks[match] for match in _assign(costs)]
 
 
 def _known(angle: float) -> float:
     return angle if math.isfinite(angle) else 0.0
+
+
+def _level(strength: float) -> float:
+    return math.log(strength if strength > 1e-6 else 1e-6)
 
 
 def _assign(costs: list[list[float]]) -> list[int | None]:

@@ -1,0 +1,98 @@
+"""Carries two tracks through the time in which the array sees them as one.
+
+The blend's position says nothing of either course, so both go on as they came, about the blend.
+What matters when they part is only which comes out on which side.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+from .motion import Sighting, Track, between
+
+_WIDEST = 60.0  # °: small arrays blend sources this far apart
+_SLOWEST = 2.0  # °/s of closing speed
+_ESTABLISHED = 8  # reports
+_PARTED = 3  # reports in a row with both
+
+
+class Crossing:
+    def __init__(self, holder: Track, hidden: Track, blend: complex, time: float) -> None:
+        """The blend bears the `holder`'s id."""
+        self.tracks = holder, hidden
+        self._gap, self._closing = between(holder.place, hidden.place), holder.course - hidden.course
+        self._width, self._height = abs(self._gap), abs(self._gap.imag) + 3
+        self._share = min(max((between(holder.place, blend) / self._gap).real, 0.0), 1.0)
+        self._centre = holder.place - self._share * self._gap
+        self._drift = holder.course - self._share * self._closing
+        self._end = time + 1 + (4 * self._width + 20) / abs(self._closing)  # they part later than they meet
+        self._parted = 0
+
+    def advance(self, dt: float) -> None:
+        self._centre += self._drift * dt
+        gap = self._gap + self._closing * dt
+        self._gap = complex(_within(gap.real, _WIDEST), _within(gap.imag, self._height))
+        for track, share in zip(self.tracks, (self._share, self._share - 1), strict=True):
+            track.put(self._centre + share * self._gap, 1 + max(self._width, abs(self._gap)) / 4)
+
+    def overshadows(self, track: Track) -> bool:
+        """Whether another track may be a phantom, which two sources can make between them."""
+        middle = self._centre + (self._share - 0.5) * self._gap
+        near = abs(between(track.place, middle)) < max(self._width, abs(self._gap)) / 2 + 10
+        return near and (
+            track.id > max(t.id for t in self.tracks) or track.level < min(t.level for t in self.tracks)
+        )
+
+    def update(self, holder: Sighting | None, hidden: Sighting | None, time: float) -> bool:
+        """Take the sightings that the two were given. False once the crossing is over."""
+        if holder and hidden:
+            gap = between(holder.place, hidden.place)
+            blend = holder.place - self._share * gap
+            opening = (self._gap / self._closing).real > 0
+            clear = abs(gap) > 1.5 * self._width + 15 if opening else abs(gap - self._gap) < 0.15 * abs(gap)
+            self._parted = self._parted + 1 if clear else 0
+        elif sighting := holder or hidden:
+            blend, self._parted = sighting.place, 0
+        else:
+            return time < self._end
+        self._centre += 0.3 * between(blend, self._centre)
+        going = self._parted < _PARTED and time < self._end
+        for track, sighting in zip(self.tracks, (holder, hidden), strict=True):
+            track.seen = time
+            if sighting and not going:
+                track.put(sighting.place, 1 + self._width / 10)
+        return going
+
+
+def _within(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+def crossings(
+    tracks: Sequence[Track],
+    found: dict[Track, Sighting],
+    sightings: Sequence[Sighting],
+    reach: float,
+    time: float,
+) -> Iterator[Crossing]:
+    """Where a track went missing as it closed on another, with a sighting between them."""
+    offers = []
+    for a, b in combinations([track for track in tracks if track.hits >= _ESTABLISHED], 2):
+        if 0 < abs(gap := between(a.place, b.place)) < _WIDEST:
+            speed = -((a.course - b.course) / gap).real * abs(gap)
+            if speed > _SLOWEST:
+                offers.append((math.log(speed) + (a.level + b.level) / 2, a, b))
+    taken: set[Track] = set()
+    for _, a, b in sorted(offers, key=lambda offer: -offer[0]):  # the strongest and fastest pairs come first
+        if not taken.isdisjoint((a, b)):
+            continue
+        taken |= {a, b}
+        if a in found and b in found:
+            continue
+        detours = {
+            s.place: abs(between(s.place, a.place)) + abs(between(s.place, b.place)) for s in sightings
+        }
+        blend = min(detours, key=detours.__getitem__)
+        if detours[blend] < abs(between(a.place, b.place)) + 2 * reach:
+            nearer = a in found or (b not in found and abs(between(blend, a.place)) < detours[blend] / 2)
+            yield Crossing(a, b, blend, time) if nearer else Crossing(b, a, blend, time)
