@@ -16,6 +16,8 @@ from .recipe import Outcome, Recipe
 
 _CONNECT_SECONDS = 10
 _LOOPBACK = "127.0.0.1"
+# A terminal sends it to the workers too, but it is the command that ends them.
+_IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 # Dask starts its HTTP servers with or without a dashboard. These leave them nothing to serve.
 _LOCAL_SETTINGS = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
@@ -64,9 +66,8 @@ class Cluster:
         from distributed import Client, LocalCluster
 
         with ExitStack() as stack:
-            log = logging.getLogger("distributed")  # its tracebacks say no more than our messages
-            stack.callback(log.setLevel, log.level)
-            log.setLevel(logging.CRITICAL)
+            logging.disable()  # Dask's tracebacks say no more than our messages
+            stack.callback(logging.disable, logging.NOTSET)
             address: Any = self.scheduler
             if address is None:
                 scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="mainlobe-"))
@@ -80,6 +81,7 @@ class Cluster:
                         dashboard_address=None,  # pyright: ignore[reportArgumentType]
                         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
                         silence_logs=logging.CRITICAL,
+                        preload=[_IGNORE_CTRL_C],
                     )
                 )
             try:

@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -160,6 +161,16 @@ def test_a_local_batch_stays_on_loopback_leaves_no_process_when_killed_and_resum
     assert "3 of 4 files were done before" in batch("*.wav").err
     assert processed() == [3]
     assert table("p-results.csv", "file", "value_0") == [(f"{k}.wav", str(k)) for k in range(1, 5)]
+
+
+def test_ctrl_c_ends_a_busy_worker_with_no_traceback(lab):
+    Path("armed").touch()
+    how = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with started("mainlobe.app", "batch", "p.toml", "3.wav", **how) as running:
+        worker = held_worker()
+        os.killpg(running.pid, signal.SIGINT)  # as a terminal does
+        assert running.communicate()[1] == "Stopped. The same command goes on from here\n"
+    assert (running.returncode, psutil.pid_exists(worker), list(Path().glob("*.csv"))) == (130, False, [])
 
 
 def test_a_file_that_kills_every_worker_fails_alone(cli, lab):
