@@ -14,6 +14,7 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[^\d{mark}]\d*)?") for mark in ",. "
 }
 _SIMPLE = re.compile(r"[-+.\de]+")
+_DECIMAL = re.compile(r"-?[0-9]{1,30}\.?[0-9]{0,30}")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _CLOCK = r"(\d{1,4}):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?([ap]m)?"
 _DATE = re.compile(
@@ -51,6 +52,8 @@ def number(cell: str, decimal: str = "") -> float | complex | None:
 
 def kind_of(cell: str) -> str:
     """One of "number", "date", "clock" and "text"; or empty for a missing value."""
+    if _DECIMAL.fullmatch(cell):  # most cells, so worth a short cut
+        return "number"
     if cell.lower() in MISSING:
         return ""
     if number(cell, ".") is not None or number(cell, ",") is not None:

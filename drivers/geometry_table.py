@@ -15,19 +15,8 @@ from .units import LENGTH_UNITS
 _AXES = {"x": 0, "east": 0, "easting": 0, "y": 1, "north": 1, "northing": 1, "z": 2, "up": 2, "height": 2}
 _NOT_POSITIONS = {"std", "err", "error", "sigma", "dir", "direction", "normal", "idx", "index"}
 _ANGULAR = {"lat", "latitude", "lon", "longitude", "angle", "azimuth", "theta", "phi", "deg", "degrees"}
-_NUMBERING = {
-    "channel",
-    "ch",
-    "chan",
-    "mic",
-    "microphone",
-    "sensor",
-    "antenna",
-    "element",
-    "index",
-    "idx",
-    "id",
-}
+_NUMBERING = {"channel", "ch", "chan", "index", "idx", "id"}
+_NUMBERING |= {"mic", "microphone", "sensor", "antenna", "element"}
 
 
 def read_positions(path: Path) -> np.ndarray:

@@ -143,7 +143,7 @@ def _blocks(dataset: Any, transposed: bool, rows: int) -> Iterator[np.ndarray]:
     for start in range(0, length, step):
         block = dataset[:, start : start + step].T if transposed else dataset[start : start + step]
         for first in range(0, len(block), rows):
-            yield block[first : first + rows].reshape(-1, block[0].size)
+            yield block[first : first + rows] if block.ndim == 2 else block[first : first + rows, None]
 
 
 def _numbers(data: np.ndarray) -> np.ndarray:

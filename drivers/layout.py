@@ -70,6 +70,8 @@ def without_units(cells: list[str], units: dict[int, str]) -> list[str]:
 
 def _units(rows: list[list[str]]) -> dict[int, str]:
     found = Counter((k, q[2]) for cells in rows for k, q in enumerate(map(_QUANTITY.fullmatch, cells)) if q)
+    if not found:
+        return {}
     numeric = Counter(k for cells in rows for k, cell in enumerate(cells) if re.match(r"[-+.−]*\d", cell))
     return {k: unit for (k, unit), count in found.items() if count > max(numeric[k] / 2, 1)}
 

@@ -115,8 +115,12 @@ class Sheet:
                     break
                 if "\0" in line:
                     raise InputError(f"{self.path} is not UTF-8 text: save it as CSV in UTF-8")
-                if max(*map(line.count, ",;|\t"), len(line.split(maxsplit=MAX_COLUMNS))) > MAX_COLUMNS:
+                if len(line) > MAX_COLUMNS and _most_cells(line) > MAX_COLUMNS:
                     raise InputError(f"{self.path} has over {MAX_COLUMNS} columns: write a row a sample")
                 lines.append(line.rstrip("\n"))
-                size, rows = size + len(line), rows + has_data(line)
+                size, rows = size + len(line), rows + (rows > 3 or has_data(line))
         return lines
+
+
+def _most_cells(line: str) -> int:
+    return max(*map(line.count, ",;|\t"), len(line.split(maxsplit=MAX_COLUMNS)))

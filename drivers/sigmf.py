@@ -14,7 +14,8 @@ from ..pipeline import InputError, Source
 from .binary import Encoding, read_frames
 from .options import SourceOptions
 from .reader import Piece, Reader
-from .sigmf_meta import COLLECTION, DATA, META, Capture, Collection, Folder, Recording, beside, locate, points
+from .sigmf_folder import Folder, beside, locate
+from .sigmf_meta import COLLECTION, DATA, META, Capture, Collection, Recording, points
 from .stack import Stack
 
 # These describe a recording without changing how its bytes are read, or are understood here.

@@ -53,11 +53,11 @@ def open_table(path: Path, options: SourceOptions) -> Reader:
             count = int(np.argmax(np.diff(near, append=2**62) > _SHORT_GAP)) + 1
             start = stop if near[0] - stop < _SHORT_GAP else int(near[0])
             stop = int(near[count - 1]) + 1
-            data = np.full((stop - start, len(columns)), np.nan, dtype)
-            data[near[:count] - start] = np.memmap(spool, dtype, "r", shape=shape)[
-                order[first : first + count]
-            ]
-            yield Piece(start, data)
+            data = np.memmap(spool, dtype, "r", shape=shape).take(order[first : first + count], axis=0)
+            if count < stop - start:
+                data, present = np.full((stop - start, len(columns)), np.nan, dtype), data
+                data[near[:count] - start] = present
+            yield Piece(start, np.asarray(data))
             first += count
 
     unit = {"time_unit": grid.unit, "time_unit_seconds": TIME_UNITS[grid.unit][1]} if grid.unit else {}

@@ -1,4 +1,4 @@
-"""A table's time column: which one it is, what it says, and the even grid that its times lie on."""
+"""A table's time column: which one it is, and what it says."""
 
 from dataclasses import dataclass
 
@@ -8,23 +8,13 @@ from ..pipeline import InputError
 from .cells import MISSING, bracketed, clock_seconds, microseconds, number, words
 from .dialect import Row
 from .sheet import Sheet
+from .time_grid import fit_grid
 from .units import TIME_UNITS
 
-_TIME_WORDS = {
-    "time",
-    "times",
-    "timestamp",
-    "datetime",
-    "date",
-    "elapsed",
-    "epoch",
-    "unixtime",
-    "zeit",
-    "temps",
-}
+_TIME_WORDS = {"time", "times", "timestamp", "datetime", "date", "elapsed", "epoch", "unixtime"}
+_TIME_WORDS |= {"zeit", "temps"}
 _INDEX_WORDS = {"index", "idx", "sample", "samples", "n", "k", "frame", "row", "no", "id", "unnamed"}
 _CALENDAR = ("year", "month", "day", "hour", "minute", "second")
-_EXACT, _JITTER = 0.01, 0.3  # steps by which a time may miss the grid
 _DAY = 86400.0
 
 
@@ -67,25 +57,22 @@ class Timeline:
 
     def grid(self, readings: np.ndarray, lines: np.ndarray) -> Grid:
         """Place rows, with the times that `read` gave them, on an even grid."""
-        times, start, unit = self._one_reading(readings, lines), None, self.unit
+        times = self._one_reading(readings, lines)
         if self.style == "clock":  # past midnight
             times = times + _DAY * np.cumsum(np.diff(times, prepend=times[0]) < -_DAY / 2)
-        order = np.argsort(times, kind="stable")
-        index = np.empty(len(times), np.int64)
-        index[order], step = self._fit(times[order] - times[order[0]], lines[order])
-        if self.style == "index" or step is None:
+        if len(times) < 2:
+            return Grid(np.zeros(1, np.int64))
+        order, index = np.argsort(times, kind="stable"), np.empty(len(times), np.int64)
+        first = float(times[order[0]])
+        fit = fit_grid(self._sheet.path, times[order] - first, lines[order])
+        index[order] = fit.index
+        if self.style == "index":
             return Grid(index)
         if self.style == "number":
-            unit, start = self._epoch(float(times.min()), step)
-        elif self._origin is not None:
-            start = self._origin / 1e6 + float(times.min())
-        seconds = step * TIME_UNITS[unit][1]
-        if self.style != "number":
-            unit = "day" if seconds >= _DAY else "hour" if seconds >= 60 else "second"
-        # Rounded times leave the step in doubt. A whole rate or period within that doubt is the true one.
-        wholes = round(1 / seconds), 1 / max(round(seconds), 1)
-        rate = next((r for r in wholes if abs(r * seconds - 1) < 1e-9 + self._doubt), 1 / seconds)
-        return Grid(index, rate, start, unit, float(times.min()) if self.style == "number" else 0.0)
+            unit, start = self._epoch(first, fit.step)
+            return Grid(index, fit.rate(TIME_UNITS[unit][1]), start, unit, first)
+        rate, start = fit.rate(1.0), None if self._origin is None else self._origin / 1e6 + first
+        return Grid(index, rate, start, "day" if rate <= 1 / _DAY else "hour" if rate <= 1 / 60 else "second")
 
     def _find(self, rate: float | None) -> tuple[str, list[int]]:
         sheet = self._sheet
@@ -207,41 +194,3 @@ class Timeline:
                 )
         seconds = first * TIME_UNITS[self.unit][1]
         return self.unit, seconds if 3e8 < seconds < 5e9 and TIME_UNITS[self.unit][1] <= 1 else None
-
-    def _fit(self, times: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, float | None]:
-        """Rising times from 0 as whole numbers of one step."""
-        steps, path = np.diff(times), self._sheet.path
-        if not len(steps):
-            return np.zeros(1, np.int64), None
-        if (least := steps.min()) == 0:
-            at = steps.argmin()
-            raise InputError(
-                f"{path}: lines {lines[at]} and {lines[at + 1]} have the same time. "
-                "Remove one, or write the times with more digits or with their zone"
-            )
-        if not 1e-100 < least <= times[-1] < 1e100 or times[-1] / least > 2**40:
-            raise InputError(
-                f"{path}: the time on line {lines[steps.argmax() + 1]} is too far from the others"
-            )
-        guesses = [float(np.median(steps)), float(least), float(times[-1]) / len(steps)]
-        fits = [_on_grid(times, steps, guess) for guess in guesses]
-        good = [fit for fit in fits[:2] if fit[2] < _EXACT] or [fit for fit in fits[::-1] if fit[2] < _JITTER]
-        if not good:
-            at = np.argmax(abs(steps / guesses[0] - np.maximum(np.round(steps / guesses[0]), 1))) + 1
-            raise InputError(
-                f"{path}: the time on line {lines[at]} is off the usual step of {guesses[0]:g}. "
-                "Rows may be missing, but those present must lie on one grid: mend or resample them"
-            )
-        index, step, miss = min(good, key=lambda fit: fit[0][-1])
-        self._doubt = 2 * miss / index[-1]  # of the step, relative
-        return index, float(f"{step:.12g}")
-
-
-def _on_grid(times: np.ndarray, steps: np.ndarray, guess: float) -> tuple[np.ndarray, float, float]:
-    """Each time's index for a step near `guess`, the step that fits best, and the worst miss in steps."""
-    single = steps[abs(steps / guess - 1) < 0.5]
-    counts = np.maximum(np.round(steps / (single.mean() if len(single) else guess)), 1)
-    index = np.concatenate([[0], np.cumsum(counts)])
-    centred = index - index.mean()
-    step = float(centred @ times / (centred @ centred))
-    return index.astype(np.int64), step, float(abs(times - times.mean() - step * centred).max() / step)

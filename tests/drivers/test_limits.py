@@ -49,7 +49,7 @@ FILES = {
         lambda: b'{"collection": {"core:streams": [' + b'["a",""],' * 10**5 + b'["a",""]]}}',
         "4096",
     ),
-    "pax.sigmf": (lambda: pax_header(2**32), "cannot read"),
+    "pax.sigmf": (lambda: pax_header(2**32), "over a megabyte"),
     "frame.iqf": (lambda: FRAME[:64] + struct.pack("<I", 2**31) + FRAME[68:], "the limit is"),
     "chunks.wav": (lambda: wav(chunk(b"JUNK", b"") * 10**6), "no data chunk"),
     "notes.wav": (lambda: wav(chunk(b"lobe", b" " * 2**21) * 9), "no data chunk"),
