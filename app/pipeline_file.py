@@ -115,7 +115,7 @@ def parse_file(path: Path) -> PipelineFile:
         raise InputError("its values are nested too deeply") from None
     except tomllib.TOMLDecodeError as error:
         advice = (
-            "Text needs straight quotes, a Windows path single ones ('C:\\data'), and numbers a decimal point"
+            "Use plain spaces, a decimal point, and straight quotes: single ones for a path like 'C:\\data'"
         )
         raise InputError(f"this is not TOML: {error}. {advice}") from None
     for key in data.keys() - PipelineFile.__struct_fields__:

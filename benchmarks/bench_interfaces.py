@@ -52,7 +52,12 @@ def inputs(folder):
 
 
 def command(text, out=os.devnull):
-    with Path(out).open("w") as file, redirect_stdout(file), Path(os.devnull).open("w") as null, redirect_stderr(null):
+    with (
+        Path(out).open("w") as file,
+        redirect_stdout(file),
+        Path(os.devnull).open("w") as null,
+        redirect_stderr(null),
+    ):
         assert main(text.split()) == 0, text
 
 
@@ -85,7 +90,9 @@ def case(folder, name, file, reading, verb, seconds):
             budget=6,
             clock=time.perf_counter,
         )
-    yield Comparison(f"{name}: command", "library", threads, loop, 0.5, f"{seconds / threads:,.0f}× real time")
+    yield Comparison(
+        f"{name}: command", "library", threads, loop, 0.5, f"{seconds / threads:,.0f}× real time"
+    )
     yield Comparison(f"{name}: from a socket", "library", sockets, loop, 0.5)
     yield Comparison(f"{name}: default placement", "inline", threads, inline, 1)
     yield Comparison(f"{name}: whole input", "ten times a tenth of it", threads, 10 * tenth, 1)

@@ -16,7 +16,9 @@ class Trickle(Source):
         self.stream = self.first.stream
 
     def __iter__(self):
-        return (Message(self.stream, at, 1, {"data": np.ones((1, 8), np.float32)}) for at in range(self.length))
+        return (
+            Message(self.stream, at, 1, {"data": np.ones((1, 8), np.float32)}) for at in range(self.length)
+        )
 
 
 def megabytes(process):
@@ -29,7 +31,9 @@ def main(placement="threads", messages=1e7):
     for message in Pipeline(Trickle(messages), Relay()).results(placement=placement):
         if message.start % (messages // 10) == messages // 20:
             used = megabytes(psutil.Process())
-            print(f"{message.start:>12,} messages {time.monotonic() - began:6.0f} s {used:8.1f} MB", flush=True)
+            print(
+                f"{message.start:>12,} messages {time.monotonic() - began:6.0f} s {used:8.1f} MB", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -32,7 +32,9 @@ if __name__ == "__main__":
     print("| Command | First time | After that |\n|---|---|---|")
     for job in JOBS:
         with tempfile.TemporaryDirectory() as folder:
-            sound = np.sin(0.3 * np.arange(16_000))[:, None] + np.random.default_rng(0).normal(size=(16_000, 4))
+            sound = np.sin(0.3 * np.arange(16_000))[:, None] + np.random.default_rng(0).normal(
+                size=(16_000, 4)
+            )
             soundfile.write(Path(folder, "talk.wav"), 0.1 * sound, 16_000)
             cold, *warm = (seconds(job, folder, f"{folder}/cache") for _ in range(6))
         print(f"| `{job}` | {cold:.2f} s | {np.median(warm):.2f} s |", flush=True)

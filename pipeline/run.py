@@ -41,7 +41,7 @@ class Run:
 
     Leaving the block waits for the end of the stream if nothing is watched, and otherwise stops the run.
     A node's fault is raised there or by the iteration. Ctrl-C ends the sources, lets the nodes flush,
-    and then raises KeyboardInterrupt; a second one does not wait for them.
+    and then raises KeyboardInterrupt; a second one does not wait for them, nor a third for a recorder.
     """
 
     streams: dict[str, Stream | None]
@@ -57,16 +57,15 @@ class Run:
         self._halt, self._cleanup = Halt(), ExitStack()
         self._workers: dict[str, Worker | Child] = {}
         self._threads: dict[str, threading.Thread] = {}
-        self._signal: int | None = None
+        self._signals: list[int] = []
 
     def __enter__(self) -> Self:
         with self._cleanup as cleanup:
             self._connect()
             for change in self._changes:
                 self._entrance(change.node).request(change)
-            cleanup.enter_context(
-                threadpool_limits(1)
-            )  # nodes fill the cores, and every placement sums alike
+            # Nodes fill the cores, and every placement sums alike.
+            cleanup.enter_context(threadpool_limits(1))
             self._catch_signals()
             self._began, self._ended = time.monotonic(), None
             for name, worker in self._workers.items():
@@ -97,8 +96,8 @@ class Run:
             self._wait()
         if self._halt.error and not kind:
             raise self._halt.error
-        if self._signal:
-            signal.raise_signal(self._signal)
+        if self._signals:
+            signal.raise_signal(self._signals[-1])
 
     def check(self) -> dict[str, Stream | None]:
         """In place of running."""
@@ -163,8 +162,8 @@ class Run:
 
     def _catch_signals(self) -> None:
         def stop(number: int, _: object) -> None:
-            self._halt.stop(0 if self._signal else GRACE_SECONDS)
-            self._signal = number
+            self._halt.stop(0 if self._signals else GRACE_SECONDS)
+            self._signals.append(number)
 
         if threading.current_thread() is threading.main_thread():
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -178,7 +177,8 @@ class Run:
             while thread.is_alive():
                 if self._halt.overdue > 0:
                     self._dismiss()
-                if self._halt.overdue > _LEAVING_SECONDS and not (isinstance(part, Node) and part.archives):
+                awaited = isinstance(part, Node) and part.archives and len(self._signals) < 3
+                if self._halt.overdue > _LEAVING_SECONDS and not awaited:
                     break
                 thread.join(WAKE_MS / 1000)
         self._ended = self._ended or time.monotonic()
