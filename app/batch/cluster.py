@@ -15,6 +15,7 @@ from ..status import say
 from .recipe import Outcome, Recipe
 
 _CONNECT_SECONDS = 10
+_LEAVING_SECONDS = 0.5
 _LOOPBACK = "127.0.0.1"
 # A terminal sends it to the workers too, but it is the command that ends them.
 _IGNORE_CTRL_C = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
@@ -84,6 +85,8 @@ class Cluster:
                         preload=[_IGNORE_CTRL_C],
                     )
                 )
+                for nanny in address.workers.values():  # Dask would give a busy worker four seconds
+                    stack.callback(address.sync, nanny.close, timeout=_LEAVING_SECONDS)
             try:
                 client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
             except (OSError, ValueError, RuntimeError, TypeError) as error:

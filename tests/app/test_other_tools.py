@@ -1,10 +1,13 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from flowgraph import flowgraph  # noqa: F401 (a fixture)
 from pythonosc.osc_packet import OscPacket
+
+from mainlobe.drivers import read
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "gnuradio_flowgraph.py"
 
@@ -31,3 +34,16 @@ def test_osc_carries_what_is_printed(cli):
         }
     assert heard["/mainlobe/lines/time"] == [record["time"]]
     assert heard["/mainlobe/lines/frequency"] == pytest.approx([70 / (2 * np.pi)])
+
+
+@pytest.mark.parametrize("placement", ["threads", "processes"])
+def test_a_pipeline_file_sends_samples_in_gnu_radios_framing(cli, placement):
+    data = np.arange(600, dtype=np.complex64)
+    data.tofile("g001_868M_1k.cf32")
+    sink = 'type = "GnuRadioSink"\nendpoint = "ipc://out"\nsocket = "push"\ntags = true'
+    Path("p.toml").write_text(f'source = "g001_868M_1k.cf32"\n[nodes.out]\n{sink}')
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(read, "gnuradio:ipc://out", pull=True, tags=True, seconds=0.6)
+        assert cli("run p.toml --placement", placement).status == 0
+    clip = reading.result()
+    assert (clip.rate, clip.carrier, clip.data[:, 0].tolist()) == (1e3, 868e6, data.tolist())

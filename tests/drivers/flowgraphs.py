@@ -24,7 +24,7 @@ def value_of(value):
     return pmt.from_double(value), []
 
 
-def send(data, socket, pass_tags=False, tags=(), repeat=False, key=None, address="tcp://127.0.0.1:*"):
+def send(data, socket, pass_tags=False, tags=(), repeat=False, key=None, rate=100e3):
     data, made = np.load(data), []
     for offset, name, given in tags:
         value, plain = value_of(given)
@@ -34,10 +34,10 @@ def send(data, socket, pass_tags=False, tags=(), repeat=False, key=None, address
     source = maker(data.ravel().tolist(), repeat, data.shape[1], made)
     keyed = {"key": key} if key else {}
     sink = getattr(zeromq, f"{socket}_sink")(
-        data.itemsize, data.shape[1], address, pass_tags=pass_tags, **keyed
+        data.itemsize, data.shape[1], "tcp://127.0.0.1:*", pass_tags=pass_tags, **keyed
     )
     graph = gr.top_block()
-    graph.connect(source, *[blocks.throttle(data[0].nbytes, 100e3)] * repeat, sink)
+    graph.connect(source, *[blocks.throttle(data[0].nbytes, rate)] * repeat, sink)
     graph.start(500)
     print(sink.last_endpoint(), flush=True)
     sys.stdin.read()

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,23 @@ def test_a_late_subscriber_with_a_key_learns_from_repeated_tags(sending):
     clip = read(f"{spec}#iq", tags=True, interleaved=3, seconds=0.1)
     assert (clip.data.shape, clip.rate, clip.carrier, clip.start_time) == ((10_000, 3), 1e5, 868e6, None)
     assert_stretch_of(clip.data, X)
+
+
+def test_what_a_full_publisher_drops_is_an_exact_gap(sending):
+    period = X[:2999]  # a prime, so that a gap of the wrong length shows
+    spec = sending(period, socket="pub", repeat=True, pass_tags=True, rate=5e6)
+    with open_source(spec, tags=True, interleaved=3, rate=5e6) as source:
+        messages = (message for message in source if message.count)
+        first = last = next(messages)
+        (phase,) = np.flatnonzero(period[:, 0] == first["data"][0, 0])
+        for message in messages:
+            rows = phase + np.arange(message.start, message.stop)
+            assert np.array_equal(message["data"], period.take(rows % len(period), 0))
+            if message.start > last.stop:
+                break
+            last = message
+            time.sleep(0.0005)  # too slow for the flowgraph
+    assert (first.start, message.gap_estimated) == (0, False)
 
 
 @pytest.mark.parametrize(
@@ -108,8 +126,8 @@ def test_pushed_samples_carry_tags_and_a_gap_looks_like_an_overflow(receiving):
     assert_array_equal(data, X[np.r_[:1000, 1250:3000]])
     assert sorted(tags) == [
         [offset, *tag]
-        for offset, time in [(0, [DATE, 0.5]), (1000, [DATE + 1, 0.75])]
-        for tag in (["rx_freq", 1e8], ["rx_rate", 1000.0], ["rx_time", time])
+        for offset, stamp in [(0, [DATE, 0.5]), (1000, [DATE + 1, 0.75])]
+        for tag in (["rx_freq", 1e8], ["rx_rate", 1000.0], ["rx_time", stamp])
     ]
 
 
