@@ -9,7 +9,8 @@ from itertools import count, takewhile
 from pathlib import Path
 
 from ...drivers.names import in_natural_order
-from ...drivers.sigmf_meta import COLLECTION, DATA, META, Collection, Recording, locate
+from ...drivers.sigmf_folder import locate
+from ...drivers.sigmf_meta import COLLECTION, DATA, META, Collection, Recording
 from ...pipeline import InputError
 from ...recordings.layout import segment_path
 
