@@ -14,7 +14,7 @@ from ..schedule import Interval
 from .estimate import Estimate, change, count_sources, upright
 from .forgetting import NO_REPORTS, Beta, BlockSize, Forgetting, Rows, Seconds
 from .leading import estimate_from, thresholded
-from .sparse import sparsify
+from .sparse import can_be_sparse, compile_for, sparsify
 from .tracker import Tracker
 
 Count = Annotated[int, Meta(ge=1)]
@@ -160,6 +160,8 @@ class Opit(Forgetting):
             self._feed(self._no_blocks, NO_REPORTS)
         else:
             estimate_from({"matrix": self._no_blocks, "weight": np.empty(0), "snapshots": np.empty(0)}, r)
+        if self._seeks and not bins and can_be_sparse(n, 1 if self.rank == "auto" else r):
+            compile_for(self._double)
         fields = {
             "sample": Field.of(np.int64),
             "basis": Field.of(self._dtype, *bins, n, r),

@@ -8,6 +8,7 @@ from ..jit import lean_kernel
 from .estimate import Estimate
 from .forgetting import DEAD
 from .lanes import axpy, dot, entry, load, padded, store, total, width, zeros
+from .opening import Opening
 from .products import inner
 from .small import multiply, solve, square
 from .steps import Work, dense_step, published_step
@@ -31,15 +32,15 @@ class Tracker:
         self._rank, self._U, self._H = 0, np.empty((bins, 0, n)), np.empty((bins, 0, 0))
         self._S: np.ndarray | None = None
         self.resize(rank)
+        self._opening: Opening | None = Opening(bins, window, n, rank)
 
     def resize(self, r: int) -> None:
         """Keep the strongest r vectors, or add new ones."""
         kept, n, W = min(r, self._rank), self._n, self._window
         values, vectors = self._eigen() if kept else (np.empty((self._bins, 0)), self._U.mT)
-        self._rank, self._S = r, None
+        self._rank, self._S, self._opening = r, None, None
         self._U, self._H = padded(self._dtype, self._bins, r, n), padded(self._dtype, self._bins, r, r)
-        self._U[:, :kept, :n] = vectors[..., :kept].mT
-        self._H[:, range(kept), range(kept)] = values[:, :kept]
+        self._load(values[:, :kept], vectors[..., :kept])
         random = np.random.default_rng(kept)
         for j in range(kept, r):
             U, new = self._U[:, :j, :n], random.standard_normal((1, n))
@@ -51,6 +52,21 @@ class Tracker:
 
     def add(self, blocks: np.ndarray, beta: float, sparsity: int | str | None, qr: bool) -> None:
         """Take (blocks, bins, W, n)."""
+        while (opening := self._opening) and not opening.over and sparsity == "auto" and qr and len(blocks):
+            first, blocks = blocks[: opening.wanted], blocks[opening.wanted :]
+            self._track(first, beta, sparsity, qr)
+            opening.add(first, beta)
+            if not opening.wanted and (exact := opening.renewal(self._tally[:, _WEIGHT])):
+                self._load(*exact)
+        if len(blocks):
+            self._opening = None
+        self._track(blocks, beta, sparsity, qr)
+
+    def _load(self, values: np.ndarray, vectors: np.ndarray) -> None:
+        r = values.shape[1]
+        self._U[:, :r, : self._n], self._H[:, :r, :r] = vectors.mT, values[:, None] * np.eye(r)
+
+    def _track(self, blocks: np.ndarray, beta: float, sparsity: int | str | None, qr: bool) -> None:
         dense = qr and not isinstance(sparsity, int)
         if dense != (self._S is None):
             self.resize(self._rank)

@@ -1,0 +1,99 @@
+"""Opit's error beside an exact SVD and other trackers: python benchmarks/accuracy_subspace.py [STUDY ...]"""
+
+import sys
+from itertools import islice, product
+from pathlib import Path
+
+import numpy as np
+
+from mainlobe.nodes import Opit
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+from references import subspace as reference
+
+MEMORIES = [(1, 0.99, 600), (8, 0.97**8, 240), (8, 0.99**8, 600), (8, 1.0, 400)]  # W, β, samples
+NOISES = 0.001, 0.01, 0.1, 1.0
+
+
+def ratios(n, r, share, shared, noise, draws, dtype=float):
+    """Our sin θ over the SVD's, for each draw in which the SVD's is below 0.7. Draws take the memories in turn."""
+    for seed in range(draws):
+        rng, (window, beta, samples) = np.random.default_rng([seed, n, r]), MEMORIES[seed % len(MEMORIES)]
+        A = reference.mixing(rng, n, r, share, shared, dtype)
+        x = reference.observe(rng, A, samples, noise)
+        exact = reference.sin_theta(A, reference.exact_basis(x, r, beta, window))
+        if exact < 0.7:
+            yield reference.sin_theta(A, Opit(r, beta, window).update(x).basis) / exact
+
+
+def table(cases):
+    print(
+        "| n | r | Non-zeros | "
+        + " | ".join(f"Noise {noise:g}" for noise in NOISES)
+        + " |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for n, r, share, shared, dtype in cases:
+        cells = []
+        for noise in NOISES:
+            found = list(ratios(n, r, share, shared, noise, 12 if n <= 500 else 4, dtype))
+            cells.append(f"{np.median(found):.2f} ({max(found):.2f})" if found else "–")
+        kind = f"{share:.0%}" + " shared" * shared + " complex" * (dtype is complex)
+        print(f"| {n} | {r} | {kind} | {' | '.join(cells)} |", flush=True)
+
+
+def sparse():
+    """Our sin θ over the exact SVD's: median (worst)."""
+    sizes = [
+        (100, 1, 0.1),
+        (100, 3, 0.1),
+        (100, 10, 0.1),
+        (500, 5, 0.02),
+        (500, 10, 0.02),
+        (500, 10, 0.1),
+        (2000, 10, 0.1),
+    ]
+    cases = [(*size, shared, float) for shared, size in product((False, True), [*sizes, (10_000, 10, 0.02)])]
+    table([*cases, (100, 10, 0.1, False, complex), (500, 5, 0.05, False, complex)])
+
+
+def dense():
+    """Our sin θ over the exact SVD's: median (worst)."""
+    sizes = (8, 2), (16, 3), (32, 2), (64, 4), (100, 10), (500, 5), (2000, 10)
+    table([(n, r, 1.0, False, float) for n, r in sizes] + [(64, 4, 1.0, False, complex)])
+
+
+def moving():
+    """Mean sin θ over the second half of the run, which for a jump is the time after it."""
+    print("| Subspace | n | r | Non-zeros | Noise | Opit | Dense OPIT | FAPI | OPAST |\n" + "|---" * 9 + "|")
+    for motion, (n, r, share), noise in product(
+        ("turns", "jumps"), [(16, 3, 1), (100, 5, 1), (200, 5, 0.1)], (0.01, 0.3, 1)
+    ):
+        errors = np.mean([list(follow(seed, motion, n, r, share, noise)) for seed in range(4)], axis=0)
+        print(
+            f"| {motion} | {n} | {r} | {share:.0%} | {noise} | {' | '.join(f'{e:.4f}' for e in errors)} |",
+            flush=True,
+        )
+
+
+def follow(seed, motion, n, r, share, noise, beta=0.98, samples=1000, every=20):
+    rng = np.random.default_rng(seed)
+    A, B = (reference.mixing(rng, n, r, share) for _ in range(2))
+    t = np.arange(samples)
+    angles = 1e-3 * t if motion == "turns" else np.pi / 2 * (t >= samples // 2)
+    truths = [np.cos(angle) * A + np.sin(angle) * B for angle in angles]
+    x = np.vstack([reference.observe(rng, truth, 1, noise) for truth in truths])
+    start, node = np.linalg.qr(rng.standard_normal((n, r)))[0], Opit(r, beta)
+    peers = reference.opit(x, start, beta, 1), reference.fapi(x, start, beta), reference.opast(x, start, beta)
+    ours = (node.update(part).basis for part in np.split(x, samples // every))
+    for bases in ours, *(islice(peer, every - 1, None, every) for peer in peers):
+        errors = [reference.sin_theta(*pair) for pair in zip(truths[every - 1 :: every], bases, strict=True)]
+        yield np.mean(errors[len(errors) // 2 :])
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (sparse, dense, moving)}
+    for name in sys.argv[1:] or studies:
+        print(f"\n{name}: {studies[name].__doc__}\n")
+        studies[name]()
