@@ -1,3 +1,5 @@
+from typing import Literal
+
 from ..options import USUAL_READING, USUAL_RUNNING, Interval, Reading, Running, SourceName
 
 
@@ -5,27 +7,55 @@ def track(
     source: SourceName,
     /,
     *,
-    rank: int,
-    beta: float = 0.99,
+    rank: int | Literal["auto"] = "auto",
+    beta: float | None = None,
+    memory: float | None = None,
     window: int = 8,
+    sparsity: int | Literal["auto", "none"] = "auto",
+    centre: bool = False,
+    beamspace: bool = False,
     interval: Interval = 0.1,
+    summary: bool = False,
+    save: str | None = None,
     running: Running = USUAL_RUNNING,
     reading: Reading = USUAL_READING,
 ) -> None:
-    """Follow the signal subspace of the channels.
+    """Follow the signal subspace of the channels: its rank, eigenvalues, support and change.
 
     Parameters
     ----------
     rank
-        Its dimension.
+        Its dimension, or auto to count the sources.
     beta
-        What is kept of the past after each block.
+        What is kept of the past after each block; by default 0.99.
+    memory
+        Seconds in which the past fades to 1/e, in place of beta.
     window
         Samples in a block.
+    sparsity
+        auto finds the channels that carry it, a number keeps so many in each vector, and none keeps all.
+    centre
+        Remove each channel's mean.
+    beamspace
+        Track the beams of a uniform line, in which plane waves are sparse.
+    summary
+        Give one report on the whole input.
+    save
+        Write the last basis, (channels, rank), to this new .npy or .csv file.
     """
-    from ...nodes import Opit
+    from contextlib import nullcontext
+
+    from ...nodes import Beamspace, Opit
+    from ...pipeline import InputError
     from ..job import Job
     from ..launch import launch
+    from ..saving_basis import saving_basis
 
-    opit = Opit(rank=rank, beta=beta, window=window, interval=interval)
-    launch(Job.reading(source, reading).chain({"opit": opit}), running)
+    if beta is not None and memory is not None:
+        raise InputError("--beta and --memory both say how fast the past fades: give only one")
+    beta = beta if beta is not None else 1.0 if summary else 0.99
+    threshold = None if sparsity == "none" else sparsity
+    opit = Opit(rank, beta, window, threshold, 1e9 if summary else interval, memory, centre)
+    front = {"beamspace": Beamspace()} if beamspace else {}
+    with saving_basis(save) if save is not None and not running.toml else nullcontext() as keep:
+        launch(Job.reading(source, reading).chain(front | {"opit": opit}), running, watch=keep)

@@ -1,22 +1,70 @@
 """Subspaces: a row a report."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ...pipeline import Message, Stream
 from .printer import Printer, Record, by_row
 
+_CORE = 0.9  # the share of the subspace that the core channels hold
+_SHOWN_VALUES, _SHOWN_RUNS = 5, 6
+
 
 class SubspacePrinter(Printer):
     def __init__(self, stream: Stream) -> None:
         super().__init__(stream)
-        self.columns = [("time s", 9), ("noise", 10), ("eigenvalues", 11)]
+        self._binned = "support" not in stream.fields
+        self._numbers = np.array(stream.meta.get("picked", range(stream.channels)))
+        shown = min(stream.fields["eigenvalues"].shape[-1], _SHOWN_VALUES)
+        self.columns = [("time s", 9), ("rank", 4), ("noise", 9), ("eigenvalues", max(10 * shown + 1, 11))]
+        if not self._binned:
+            self.columns += [("change", 6), ("support", 7), ("core", 9)]
+
+    def notes(self) -> Iterable[str]:
+        legend = (
+            "Change is the share of the new signal outside the last subspace. Support counts the channels "
+            f"that carry the subspace, and the core is the fewest that hold {_CORE:.0%} of it."
+        )
+        return [
+            *super().notes(),
+            "The table gives the mean of the frequency bins." if self._binned else legend,
+        ]
 
     def records(self, message: Message) -> Iterator[Record]:
-        for row in by_row(message, ("sample", "eigenvalues", "noise")):
+        for k, row in enumerate(by_row(message, ("sample", "rank", "eigenvalues", "noise", "change"))):
+            if not self._binned:
+                row["eigenvalues"] = row["eigenvalues"][: row["rank"]]
+                support = message["support"][k]
+                row["support"] = np.sort(self._numbers[support]).tolist()
+                row["core"] = np.sort(self._numbers[_core(message["basis"][k] * support[:, None])]).tolist()
             yield self.stamp(row["sample"]) | row
 
     def rows(self, record: Record) -> Iterator[Sequence[str]]:
-        values = " ".join(f"{value:.4g}" for value in np.ravel(record["eigenvalues"])[:12])
-        yield [f"{record['time']:.2f}", f"{np.mean(record['noise']):.4g}", values]
+        values = np.mean(record["eigenvalues"], axis=0) if self._binned else record["eigenvalues"]
+        shown = " ".join(f"{value:9.3g}" for value in values[:_SHOWN_VALUES])
+        shown = (shown + " …" * (len(values) > _SHOWN_VALUES)).ljust(self.columns[3][1])
+        cells = [f"{record['time']:.2f}", f"{np.mean(record['rank']):.3g}", f"{np.mean(record['noise']):.3g}"]
+        if self._binned:
+            yield [*cells, shown]
+        else:
+            yield [
+                *cells,
+                shown,
+                f"{record['change']:.2f}",
+                str(len(record["support"])),
+                _runs(record["core"]),
+            ]
+
+
+def _core(basis: np.ndarray) -> np.ndarray:
+    shares = (np.abs(basis) ** 2).sum(axis=1, dtype=float)
+    order = np.argsort(-shares, kind="stable")
+    return order[shares[order].cumsum() - shares[order] < _CORE * shares.sum()]
+
+
+def _runs(numbers: list[int]) -> str:
+    """As --channels takes them: 3-6,9."""
+    runs = np.split(np.array(numbers), np.flatnonzero(np.diff(numbers) != 1) + 1) if numbers else []
+    shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_SHOWN_RUNS]]
+    return ",".join(shown) + f",… ({len(numbers)})" * (len(runs) > _SHOWN_RUNS)

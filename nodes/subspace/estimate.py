@@ -85,3 +85,20 @@ def nearest(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
     """The orthonormal basis of the same subspace that is closest to `target` (Procrustes)."""
     left, _, right = np.linalg.svd(basis.conj().T @ target, full_matrices=False)
     return basis @ (left @ right)
+
+
+def projections(x: np.ndarray, U: np.ndarray) -> np.ndarray:
+    """Uᴴx for each row of x. A row with holes is fitted by least squares, or is NaN if too little is left."""
+    seen = np.isfinite(x)
+    if seen.all():
+        return x @ U.conj()
+    z = np.where(seen, x, 0) @ U.conj()
+    used = np.abs(U).max(axis=1, initial=0) > 1e-6
+    ragged = np.flatnonzero(~seen[:, used].all(axis=1))
+    patterns = np.unique(np.packbits(seen[ragged], axis=1), axis=0, return_inverse=True)[1].ravel()
+    order = np.argsort(patterns, kind="stable")
+    for rows in np.split(ragged[order], np.flatnonzero(np.diff(patterns[order])) + 1) if len(ragged) else []:
+        lost = U[~seen[rows[0]]]
+        gram = np.eye(U.shape[1]) - lost.conj().T @ lost
+        z[rows] = np.linalg.solve(gram, z[rows].T).T if np.linalg.eigvalsh(gram)[0] > 0.01 else np.nan
+    return z

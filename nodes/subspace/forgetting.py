@@ -35,6 +35,13 @@ class Settings:
 class Forgetting(Node, Settings):
     """A node that sums blocks of shape ([bins,] W, channels), each time keeping β of the past."""
 
+    @property
+    def mean(self) -> np.ndarray:
+        """([bins,] channels): what `centre` removes."""
+        self._expect_data()
+        mean = self._centre.mean if self._centre else np.zeros((*self._bins, self._channels))
+        return mean.astype(self._dtype).reshape(*self._bins, -1)
+
     def update(self, data: ArrayLike, rate: float | None = None) -> Self:
         """Take samples (time, channel) of any length; a remainder waits for the next call.
 
@@ -161,7 +168,10 @@ class Forgetting(Node, Settings):
 
     def _latest(self, name: str) -> np.ndarray:
         """One field of a report on all that has been taken."""
-        if not hasattr(self, "_output"):
-            raise InputError(f"this {type(self).__name__} has had no data yet: call update(data) first")
+        self._expect_data()
         field = self._output.fields[name]
         return self._now()[name].astype(field.dtype).reshape(field.shape)
+
+    def _expect_data(self) -> None:
+        if not hasattr(self, "_output"):
+            raise InputError(f"this {type(self).__name__} has had no data yet: call update(data) first")

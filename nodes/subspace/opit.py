@@ -8,13 +8,14 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
-from ...pipeline import Field, InputError, Message, Stream
+from ...pipeline import InputError, Message, Stream
 from ...pipeline.message import as_floats, as_samples
 from ..schedule import Interval
-from .estimate import Estimate, change, count_sources, upright
+from .estimate import projections, upright
 from .forgetting import NO_REPORTS, Beta, BlockSize, Forgetting, Rows, Seconds
 from .leading import estimate_from, thresholded
-from .sparse import can_be_sparse, compile_for, sparsify
+from .reporting import Reporter, report_fields, stacked
+from .sparse import can_be_sparse, compile_for
 from .tracker import Tracker
 
 Count = Annotated[int, Meta(ge=1)]
@@ -24,9 +25,19 @@ MAX_VALUES = 2**27  # bins × channels × rank, and the same for the window
 class Opit(Forgetting):
     """Samples, blocks or covariance → subspace: the directions that hold the energy of R ← βR + Σ x xᴴ.
 
-    A report holds an orthonormal `basis` ([bins,] n, r), its `eigenvalues`, falling, and the `rank` in use,
-    past which both are zero; `noise`, the mean of the other eigenvalues; each channel's `power`, 0 where it
-    is dead; and `snapshots`. Powers are per sample. Without bins it also holds `support` and `change`.
+    A report has these fields. Powers are per sample, and each field has an axis of bins if the input has.
+
+    - `sample`: the index just past the last sample taken.
+    - `basis` (n, r): orthonormal columns, strongest first.
+    - `eigenvalues` (r,): the power along each column, noise included, falling.
+    - `rank`: the columns in use. With rank="auto", r is fixed, and the columns and eigenvalues past it are 0.
+    - `noise`: the mean of all the other eigenvalues, on the same scale.
+    - `power` (n,): each channel's, 0 where it is dead.
+    - `snapshots`: the number of equally weighted samples that would be as good.
+    - `support` (n,), without bins: true for the channels that carry the subspace; all live ones if it is dense.
+    - `change`, without bins: the share (0 to 1) of the signal since the last report that left its subspace.
+
+    A new `rank` changes r, and so the stream's description, from the next report on.
     Each covariance report gives one converged report, whatever `interval` is.
     """
 
@@ -71,7 +82,7 @@ class Opit(Forgetting):
     def components(self) -> np.ndarray:
         """(channels, rank): the sparsest columns that span the basis, each zero off its own support."""
         self._latest("support")
-        return self._components.astype(self._dtype)
+        return upright(self._reporter.components).astype(self._dtype)
 
     @property
     def changed(self) -> float:
@@ -83,7 +94,7 @@ class Opit(Forgetting):
         x, U = as_samples(data), self.basis
         if U.shape[:-1] != x.shape[1:]:
             raise InputError(f"samples of shape {x.shape} do not fit a basis of shape {U.shape}")
-        return projections(x if self._centre is None else x - self._centre.mean.astype(self._dtype), U)
+        return projections(x - self.mean if self.centre else x, U)
 
     def fit(self, covariance: ArrayLike, snapshots: float = 1e6) -> Self:
         """Take the mean of x xᴴ over this many samples, (n, n), in place of all that came before."""
@@ -101,10 +112,11 @@ class Opit(Forgetting):
         stream.expect("samples", "blocks", "covariance")
         self._read_layout(stream, self.window, self.centre)
         self._tracker: Tracker | None = None
-        self._before: tuple[Estimate, int] | None = None  # the last report, before sparsity, and its rank
+        precision = 1e-12 if self._blocks_come else max(10 * float(np.finfo(self._real).eps), 1e-12)
+        self._reporter = Reporter(bool(self._bins), precision)
         self._last: Rows | None = None  # the last report, until more data comes
         self._width = self._check_rank()
-        if stream.kind != "covariance":
+        if self._blocks_come:
             self._tracker = Tracker(
                 math.prod(self._bins), self._size, self._channels, self._width, self._dtype
             )
@@ -160,20 +172,9 @@ class Opit(Forgetting):
             self._feed(self._no_blocks, NO_REPORTS)
         else:
             estimate_from({"matrix": self._no_blocks, "weight": np.empty(0), "snapshots": np.empty(0)}, r)
-        if self._seeks and not bins and can_be_sparse(n, 1 if self.rank == "auto" else r):
+        if self.sparsity == "auto" and not bins and can_be_sparse(n, 1 if self.rank == "auto" else r):
             compile_for(self._double)
-        fields = {
-            "sample": Field.of(np.int64),
-            "basis": Field.of(self._dtype, *bins, n, r),
-            "eigenvalues": Field.of(np.float64, *bins, r),
-            "rank": Field.of(np.int64, *bins),
-            "noise": Field.of(np.float64, *bins),
-            "snapshots": Field.of(np.float64, *bins),
-            "power": Field.of(np.float64, *bins, n),
-        }
-        if not bins:
-            fields |= {"support": Field.of(bool, n), "change": Field.of(np.float64)}
-        return self._describe(self._source.derive("subspace", fields))
+        return self._describe(self._source.derive("subspace", report_fields(self._dtype, bins, n, r)))
 
     def _take(self, data: np.ndarray, due: np.ndarray) -> Rows:
         assert self._tracker
@@ -184,11 +185,11 @@ class Opit(Forgetting):
                 self._last = None
             if index < len(due):
                 reports.append(self._now())
-        return _stacked(reports)
+        return stacked(reports)
 
     def _now(self) -> Rows:
         if self._last is None and self._tracker:
-            self._last = self._report(self._tracker.estimate())
+            self._last = self._reporter(self._tracker.estimate(), self.rank == "auto", self.sparsity)
         elif self._last is None and hasattr(self, "_matrices"):
             self._solve({name: array[-1:] for name, array in self._matrices.arrays.items()})
         if self._last is None:
@@ -204,68 +205,9 @@ class Opit(Forgetting):
         estimate = estimate_from(arrays, self._width)
         if isinstance(self.sparsity, int) and self.sparsity < self._channels:
             estimate = thresholded(arrays, estimate, self.sparsity)
-        if self._bins:
-            rows = self._report(estimate)
-        else:
-            rows = _stacked([self._report(estimate.row(k)) for k in range(len(estimate.weight))])
+        rows = self._reporter(estimate, self.rank == "auto", self.sparsity)
         self._last = {name: array[-1:] for name, array in rows.items()}
         return rows
 
-    def _report(self, full: Estimate) -> Rows:
-        rank, estimate = np.full(full.weight.shape, self._width), full
-        if self.rank == "auto":
-            rank = count_sources(full, 1e-12 if self._tracker else max(10 * np.finfo(self._real).eps, 1e-12))
-            used = np.arange(self._width) < rank[..., None]
-            estimate = full._replace(basis=full.basis * used[..., None, :], values=full.values * used)
-        rows = {"basis": estimate.basis, "eigenvalues": estimate.values, "power": estimate.power}
-        rows |= {"rank": rank, "noise": estimate.noise(rank), "snapshots": estimate.snapshots}
-        if not self._bins:
-            rows["change"] = np.array([change(*self._before, full) if self._before else 0.0])
-            self._before = full, rank.item()
-            rows["basis"] = self._refined(estimate, rank.item())[None, None]
-            rows["support"] = np.array([self._components.any(axis=1)])
-        return rows
-
-    def _refined(self, estimate: Estimate, r: int) -> np.ndarray:
-        """The basis of one report without bins. Also sets `_components`."""
-        basis, values, power = estimate.basis[0, 0], estimate.values[0, 0, :r], estimate.power[0, 0]
-        U, live = basis[:, :r].astype(self._double, copy=False), power > 0
-        rows = slice(None) if live.all() else live
-        found = (
-            sparsify(U[rows], values, power[rows], estimate.snapshots.item()) if self._seeks and r else None
-        )
-        if found:
-            U, self._components = np.zeros_like(U), np.zeros_like(U)
-            U[rows], self._components[rows] = found
-            del found
-            U, self._components = upright(U), upright(self._components)
-        else:
-            U = upright(U)
-            cut = 1e-9 if isinstance(self.sparsity, int) else -1
-            self._components = U * (live[:, None] & (np.abs(U) > cut))
-        return U if r == self._width else np.hstack([U, basis[:, r:]])
-
-    @property
-    def _seeks(self) -> bool:
-        return self.sparsity == "auto"
-
     def _in_use(self, name: str) -> np.ndarray:
         return self._latest(name)[..., : self._latest("rank").max()]
-
-
-def projections(x: np.ndarray, U: np.ndarray) -> np.ndarray:
-    """Uᴴx for each row of x. A row with holes is fitted by least squares, or is NaN if too little is left."""
-    seen = np.isfinite(x)
-    z = np.where(seen, x, 0) @ U.conj()
-    ragged = np.flatnonzero(~seen[:, np.abs(U).max(axis=1, initial=0) > 1e-6].all(axis=1))
-    for t in ragged:
-        lost = U[~seen[t]]
-        gram = np.eye(U.shape[1]) - lost.conj().T @ lost
-        z[t] = np.linalg.solve(gram, z[t]) if np.linalg.eigvalsh(gram)[0] > 0.01 else np.nan
-    return z
-
-
-def _stacked(reports: list[Rows]) -> Rows:
-    if len(reports) < 2:
-        return reports[0] if reports else {}
-    return {name: np.concatenate([report[name] for report in reports]) for name in reports[0]}

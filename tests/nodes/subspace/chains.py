@@ -1,4 +1,4 @@
-from mainlobe.nodes import Covariance, Opit, Spectrum, Window
+from mainlobe.nodes import Beamspace, Covariance, Opit, Projections, Spectrum, Window
 
 
 def bins():
@@ -6,9 +6,12 @@ def bins():
 
 
 CHAINS = {
+    "beamspace": lambda: [Beamspace()],
     "covariance": lambda: [Covariance(0.95, 4, interval=0.02)],
     "covariance-bins": lambda: [*bins(), Covariance(0.6, interval=0, normalise=True)],
     "opit": lambda: [Opit(2, 0.95, 4, interval=0.02)],
+    "opit-auto": lambda: [Opit("auto", interval=0.02, centre=True)],
     "opit-covariance": lambda: [Window(8), Covariance(0.9, interval=0.02), Opit(2)],
     "opit-covariance-bins": lambda: [*bins(), Covariance(0.6, interval=0), Opit(1)],
+    "projections": lambda: [Projections(2, 0.95, 4, interval=0.02)],
 }

@@ -1,0 +1,69 @@
+"""Fixed beams, in which the plane waves at a large array are sparse."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import replace
+from numpy.typing import ArrayLike, DTypeLike
+
+from ...pipeline import Field, InputError, Message, Node, Stream
+
+
+class Beamspace(Node):
+    """Samples → samples: the unitary DFT across a uniform line or grid of sensors, a channel a beam.
+
+    Beam k of n collects the waves whose phase advances by k / n of a cycle from one sensor to the next.
+    White noise stays white. A missing entry counts as 0, unless the whole sample is missing.
+    """
+
+    shape: tuple[Annotated[int, Meta(ge=1)], ...] | None = None
+    """The grid's rows and columns, with the channels numbered row by row; by default one line."""
+
+    def prepare(self, stream: Stream) -> Stream:
+        stream.expect("samples")
+        shape = self.shape or (stream.channels,)
+        if len(shape) > 3 or math.prod(shape) != stream.channels:
+            raise InputError(
+                f"{stream.channels} channels do not fill a grid of shape {shape}: change the shape"
+            )
+        if stream.positions and not _uniform(np.array(stream.positions), shape):
+            raise InputError(
+                "beams need evenly spaced sensors in the order of their channels: give a grid's shape, "
+                "or track the sensors themselves"
+            )
+        dtype = np.result_type(stream.fields["data"].dtype, np.complex64)
+        self._output = other_channels(stream, stream.channels, dtype)
+        return self._output
+
+    def process(self, message: Message) -> Message | None:
+        if not message.count:
+            return None
+        x = message["data"]
+        seen = np.isfinite(x)
+        beams = self._transform(np.fft.fftn, x if seen.all() else np.where(seen, x, 0))
+        beams[~seen.any(axis=1)] = np.nan
+        return Message(self._output, message.start, message.count, {"data": beams}, message.gap_estimated)
+
+    def to_sensors(self, basis: ArrayLike) -> np.ndarray:
+        """A basis (beams, rank) as (sensors, rank)."""
+        return self._transform(np.fft.ifftn, np.asarray(basis).T).T
+
+    def _transform(self, fft: Callable[..., np.ndarray], rows: np.ndarray) -> np.ndarray:
+        grid = rows.reshape(len(rows), *(self.shape or rows.shape[1:]))
+        return fft(grid, axes=tuple(range(1, grid.ndim)), norm="ortho").reshape(rows.shape)
+
+
+def other_channels(stream: Stream, count: int, dtype: DTypeLike) -> Stream:
+    """Describe samples whose channels are mixtures of this stream's, and so have no places or names."""
+    meta = {key: value for key, value in stream.meta.items() if key not in ("names", "picked")}
+    return replace(stream, fields={"data": Field.of(dtype, count)}, channels=count, positions=None, meta=meta)
+
+
+def _uniform(points: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether each point lies within a fifth of a step of a regular grid."""
+    places = np.column_stack([*np.indices(shape).reshape(len(shape), -1), np.ones(len(points))])
+    steps = np.linalg.lstsq(places, points)[0]
+    return bool(np.abs(places @ steps - points).max() <= 0.2 * np.abs(steps[:-1]).max() + 1e-12)
