@@ -11,8 +11,13 @@ from .printing import Console
 from .status import progress, tell_figures, tell_losses, telling_of_compilation
 
 
-def launch(job: Job, options: RunOptions, show: Callable[[Message], None] | None = None) -> Run | None:
-    """Run to the end, or to Ctrl-C. `show` takes each shown message, in place of the usual printing."""
+def launch(
+    job: Job,
+    options: RunOptions,
+    show: Callable[[Message], None] | None = None,
+    watch: Callable[[Message], None] | None = None,
+) -> Run | None:
+    """Run to the end, or to Ctrl-C. `show` takes shown messages in place of printing, `watch` beside it."""
     usual, show = show is None, show or Console(options.json, named=len(job.show) > 1)
     with ExitStack() as stack:
         stack.enter_context(job.source)
@@ -54,6 +59,8 @@ def launch(job: Job, options: RunOptions, show: Callable[[Message], None] | None
                 ):
                     for message in run:
                         show(message)
+                        if watch:
+                            watch(message)
                 tell_losses(run, job.source)
                 if options.figures:
                     tell_figures(run)

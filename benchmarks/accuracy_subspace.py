@@ -1,7 +1,7 @@
 """Opit's error beside an exact SVD and other trackers: python benchmarks/accuracy_subspace.py [STUDY ...]"""
 
 import sys
-from itertools import islice, product
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ NOISES = 0.001, 0.01, 0.1, 1.0
 
 
 def ratios(n, r, share, shared, noise, draws, dtype=float):
-    """Our sin θ over the SVD's, for each draw in which the SVD's is below 0.7. Draws take the memories in turn."""
+    """Our sin θ over the SVD's, wherever that is below 0.7. The draws take the memories in turn."""
     for seed in range(draws):
         rng, (window, beta, samples) = np.random.default_rng([seed, n, r]), MEMORIES[seed % len(MEMORIES)]
         A = reference.mixing(rng, n, r, share, shared, dtype)
@@ -70,26 +70,14 @@ def moving():
     for motion, (n, r, share), noise in product(
         ("turns", "jumps"), [(16, 3, 1), (100, 5, 1), (200, 5, 0.1)], (0.01, 0.3, 1)
     ):
-        errors = np.mean([list(follow(seed, motion, n, r, share, noise)) for seed in range(4)], axis=0)
+        errors = np.mean(
+            [list(reference.following_errors(Opit, seed, motion, n, r, share, noise)) for seed in range(4)],
+            axis=0,
+        )
         print(
             f"| {motion} | {n} | {r} | {share:.0%} | {noise} | {' | '.join(f'{e:.4f}' for e in errors)} |",
             flush=True,
         )
-
-
-def follow(seed, motion, n, r, share, noise, beta=0.98, samples=1000, every=20):
-    rng = np.random.default_rng(seed)
-    A, B = (reference.mixing(rng, n, r, share) for _ in range(2))
-    t = np.arange(samples)
-    angles = 1e-3 * t if motion == "turns" else np.pi / 2 * (t >= samples // 2)
-    truths = [np.cos(angle) * A + np.sin(angle) * B for angle in angles]
-    x = np.vstack([reference.observe(rng, truth, 1, noise) for truth in truths])
-    start, node = np.linalg.qr(rng.standard_normal((n, r)))[0], Opit(r, beta)
-    peers = reference.opit(x, start, beta, 1), reference.fapi(x, start, beta), reference.opast(x, start, beta)
-    ours = (node.update(part).basis for part in np.split(x, samples // every))
-    for bases in ours, *(islice(peer, every - 1, None, every) for peer in peers):
-        errors = [reference.sin_theta(*pair) for pair in zip(truths[every - 1 :: every], bases, strict=True)]
-        yield np.mean(errors[len(errors) // 2 :])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from references import subspace as reference
 from timing import compare
 
 from mainlobe.nodes import Covariance, Opit
-from mainlobe.pipeline import Message, Stream
+from mainlobe.pipeline import Message
 
 BETA = 0.99
 

@@ -7,24 +7,23 @@ is renewed from their exact decomposition now and then, until it is good enough 
 
 import numpy as np
 
-_MOST_SAMPLES = 1024
 _MOST_VALUES = 2**22
-_GOOD = 0.02  # sin² θ
 
 
 class Opening:
     def __init__(self, bins: int, window: int, n: int, rank: int) -> None:
-        self._room = min(_MOST_SAMPLES, _MOST_VALUES // (bins * n)) // window  # blocks, like the next
+        # A small array's decomposition is cheap, and its error scatters more, so it is held to more.
+        samples, self._good = 1024 if n <= 256 else 512, min(n / 20_000, 0.03)  # the second is sin² θ
+        self._room = min(samples, _MOST_VALUES // (bins * n)) // window  # blocks, like the next
         self.wanted = -(-max(32, 3 * rank) // window)
         """How many more blocks to take before a renewal."""
         self.over = self.wanted > self._room or rank == n
-        self._rank, self._blocks, self._weights = rank, [], np.empty(0)
+        self._rank, self._blocks, self._betas = rank, [], []
 
     def add(self, blocks: np.ndarray, beta: float) -> None:
         """Keep (blocks, bins, W, n), at most as many as are `wanted`."""
         self._blocks.append(blocks.copy())
-        for _ in blocks:
-            self._weights = np.append(beta * self._weights, 1)
+        self._betas += [beta] * len(blocks)
         self.wanted -= len(blocks)
 
     def renewal(self, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -34,9 +33,10 @@ class Opening:
         """
         blocks, r, self.over = np.concatenate(self._blocks), self._rank, True
         count, bins, W, n = blocks.shape
-        if self._weights[0] < 0.1 or np.abs(weight / (W * self._weights.sum()) - 1).max() > 1e-9:
+        weights = np.cumprod([1, *self._betas[:0:-1]])[::-1]
+        if weights[0] < 0.1 or np.abs(weight / (W * weights.sum()) - 1).max() > 1e-9:
             return None
-        X = (blocks * np.sqrt(self._weights)[:, None, None, None]).swapaxes(0, 1).reshape(bins, -1, n)
+        X = (blocks * np.sqrt(weights)[:, None, None, None]).swapaxes(0, 1).reshape(bins, -1, n)
         if not np.abs(X).max() < 1e60:
             return None
         wide = n > count * W
@@ -44,5 +44,5 @@ class Opening:
         values, vectors = values[:, ::-1], vectors[..., ::-1][..., :r]
         self.wanted = min(-(-count // 2), self._room - count)
         noise = n * values[:, r:].sum(1) / (n - r) / (count * W)  # in one sample
-        self.over = not self.wanted or (noise < _GOOD * values[:, r - 1]).all()
+        self.over = not self.wanted or (noise < self._good * values[:, r - 1]).all()
         return np.maximum(values[:, :r], 0), np.linalg.qr(X.mT @ vectors)[0] if wide else vectors

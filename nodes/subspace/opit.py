@@ -34,7 +34,7 @@ class Opit(Forgetting):
     - `noise`: the mean of all the other eigenvalues, on the same scale.
     - `power` (n,): each channel's, 0 where it is dead.
     - `snapshots`: the number of equally weighted samples that would be as good.
-    - `support` (n,), without bins: true for the channels that carry the subspace; all live ones if it is dense.
+    - `support` (n,), without bins: true for the channels that carry it; for a dense subspace, all live ones.
     - `change`, without bins: the share (0 to 1) of the signal since the last report that left its subspace.
 
     A new `rank` changes r, and so the stream's description, from the next report on.

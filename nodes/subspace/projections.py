@@ -38,7 +38,8 @@ class Projections(Node):
 
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("samples")
-        self._opit = Opit(**self.settings | {"interval": 1e12})
+        self._opit = Opit(**self.settings)
+        self._opit.interval = 1e12  # its reports are not needed
         self._opit.connect(stream)
         wanted = min(round(self.interval * stream.rate), _MOST_VALUES // stream.channels)
         self.lag = max(wanted, self.window)

@@ -76,7 +76,7 @@ def _noise(U: np.ndarray, values: np.ndarray, power: np.ndarray, snapshots: floa
 
 
 def _scales(values: np.ndarray, noise: float, aspect: float) -> np.ndarray:
-    """For each eigenvector that stands out of the noise, the factor that leaves it noise / snapshots an entry.
+    """For each eigenvector that stands out, the factor that gives its entries the error noise / snapshots.
 
     A source at ℓ times the noise gives the eigenvalue (1 + ℓ)(1 + aspect / ℓ), for aspect = n / snapshots.
     """

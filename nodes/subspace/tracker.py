@@ -247,7 +247,7 @@ def _mend(
             holes, gaps = holes + hole, gaps + (hole and missed[i] < gone)
         present, live = present + (holes < n), live + (holes < n) * gaps
     if live:  # early guesses are poor, and each later one inherits their error: let them fade even if β = 1
-        keep = min(keep, 1 - 2 * live / (live + present * n) * W / (tally[_WEIGHT] + W))
+        keep = min(keep, 1 - 3.5 * live / (2.5 * live + present * n) * W / (tally[_WEIGHT] + W))
     for j in range(r):
         noise -= H[j, j].real
     noise = max(noise / max(n - r, 1), 1e-9 * tally[_ENERGY], 1e-200)

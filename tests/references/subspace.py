@@ -1,5 +1,7 @@
 """Subspace trackers as published, in plain NumPy. Samples are rows; a basis is (channels, rank)."""
 
+from itertools import islice
+
 import numpy as np
 
 
@@ -119,3 +121,19 @@ def observe(rng, A, samples, noise):
     """The paper's model, x = A w + noise, with `noise` as the standard deviation."""
     n, r = A.shape
     return gaussian(rng, (samples, r), A.dtype) @ A.T + noise * gaussian(rng, (samples, n), A.dtype)
+
+
+def following_errors(tracker, seed, motion, n, r, share, noise, beta=0.98, samples=1000, every=20):
+    """Mean sin θ of `tracker(r, beta)`, OPIT, FAPI and OPAST in the second half, which follows any jump."""
+    rng = np.random.default_rng(seed)
+    A, B = (mixing(rng, n, r, share) for _ in range(2))
+    t = np.arange(samples)
+    angles = 1e-3 * t if motion == "turns" else np.pi / 2 * (t >= samples // 2)
+    truths = [np.cos(angle) * A + np.sin(angle) * B for angle in angles]
+    x = np.vstack([observe(rng, truth, 1, noise) for truth in truths])
+    start, node = np.linalg.qr(rng.standard_normal((n, r)))[0], tracker(r, beta)
+    peers = opit(x, start, beta, 1), fapi(x, start, beta), opast(x, start, beta)
+    ours = (node.update(part).basis for part in np.split(x, samples // every))
+    for bases in ours, *(islice(peer, every - 1, None, every) for peer in peers):
+        errors = [sin_theta(*pair) for pair in zip(truths[every - 1 :: every], bases, strict=True)]
+        yield np.mean(errors[len(errors) // 2 :])

@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from references import subspace as reference
+
+TRACK = "track scene.npy --rate 1000"
+
+
+@pytest.fixture
+def mixing(cli):
+    """Writes 3 s of 60 channels: noise, then a source on channels 20 to 25, and from 2 s one on 40 to 42."""
+    rng, A = np.random.default_rng(0), np.zeros((60, 2))
+    A[20:26, 0], A[40:43, 1] = 1, -1
+    np.save("scene.npy", np.vstack([reference.observe(rng, A[:, :count], 1000, 0.05) for count in range(3)]))
+    return A
+
+
+def test_rank_support_and_change_over_time(cli, mixing):
+    records = cli(TRACK, "--channels 10-59 --interval 0.5 --json").records
+    assert [record["rank"] for record in records] == [0, 0, 1, 1, 2, 2]
+    assert [record["change"] > 0.2 for record in records] == [False, False, True, False, True, False]
+    assert records[0]["support"] == records[0]["eigenvalues"] == []
+    assert records[-1]["support"] == np.flatnonzero(mixing.any(axis=1)).tolist()
+    assert records[-1]["noise"] == pytest.approx(0.05**2, rel=0.05)
+
+
+def test_the_table_names_the_channels(cli, mixing):
+    heading, row = cli(TRACK, "--rank 2 --summary").out.splitlines()
+    assert heading.split()[2:] == ["rank", "noise", "eigenvalues", "change", "support", "core"]
+    assert row.split()[-2] == "9"
+    assert row.endswith(",40-42")
+
+
+@pytest.mark.parametrize(
+    "options", ["--memory 0.3 --centre", "--sparsity none", "--sparsity 9", "--beamspace"]
+)
+@pytest.mark.parametrize("name", ["basis.npy", "basis.csv"])
+def test_the_basis_is_saved(cli, mixing, options, name):
+    assert cli(TRACK, "--rank 2 --save", name, options).status == 0
+    basis = np.load(name) if name.endswith("npy") else np.loadtxt(name, complex, delimiter=",")
+    assert reference.sin_theta(np.fft.fft(mixing, axis=0) if "beam" in options else mixing, basis) < 0.03
+
+
+def test_replay_prints_the_same(cli, mixing):
+    assert (
+        cli(TRACK, "--channels 10-59 --record run.h5 --json").records == cli("replay run.h5 --json").records
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--save scene.npy", "never overwritten"),
+        ("--save basis.txt", ".npy or .csv"),
+        ("--save absent/basis.npy", "cannot write"),
+        ("--save basis.npy --rank 61", "61 channels"),
+        ("--beta 0.9 --memory 1", "only one"),
+        ("--rank many", "rank"),
+        ("--sparsity 0", "sparsity"),
+    ],
+)
+def test_faults_are_named_and_leave_no_file(cli, mixing, options, cause):
+    assert cause in cli(TRACK, options).refusal
+    assert [path.name for path in Path().iterdir()] == ["scene.npy"]
+
+
+def test_the_fibres_signal_lies_in_few_channels(cli, data):
+    options = "--dataset Acquisition/Raw[0]/RawData --channels 170-394 --rank 3 --summary --json"
+    (record,) = cli("track", data / "fibre/prodml_2.0.h5", options).records
+    assert 18 <= len(record["core"]) <= 24
+    assert set(record["core"]) <= set(range(252, 278))
