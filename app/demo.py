@@ -29,9 +29,9 @@ def demo_job(seconds: float | None, interval: float, seed: int) -> Job:
     """simulator → Window → Covariance → Opit → Directions (EMaC) → Score, in real time."""
     positions = [(k * LIGHT / CARRIER / 2, 0, 0) for k in range(SENSORS)]
     emitters = [
-        Emitter(55, 18, 19, tone=310),
-        Emitter(96, -11, 13, power=-2, tone=-170),
-        Emitter(132, 12, 29, power=-4, tone=730),
+        Emitter(55, 18, 19, tone=280),
+        Emitter(96, -11, 13, power=-2, tone=-650),
+        Emitter(132, 12, 29, power=-4, tone=1250),
     ]
     scene = Simulator(positions, emitters, carrier=CARRIER, seconds=seconds, dead=DEAD, dropouts=2, seed=seed)
     job = Job(Pipeline(Paced(scene, live=True)), story=STORY)

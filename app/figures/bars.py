@@ -13,7 +13,7 @@ class _Bars(Panel):
     def bar_axes(self, x_label: str, y_label: str, first: int, count: int) -> None:
         self.axes(x_label, y_label, (first - 0.7, first + count - 0.3))
         self.plot.xgrid.visible = False
-        self.plot.xaxis.ticker.update(min_interval=1, desired_num_ticks=6)
+        self.plot.xaxis.ticker.update(min_interval=1, desired_num_ticks=4)
         self._bars = table("x", "top", "colour", "width", "bottom")
         self.plot.vbar("x", "width", "top", "bottom", source=self._bars, fill_color="colour", line_color=None)
 
@@ -56,7 +56,7 @@ class Eigenvalues(_Bars):
 class Bands(Panel):
     """For a subspace in each frequency bin."""
 
-    title = "Largest eigenvalue, over the noise"
+    title = "Eigenvalue and noise"
     kinds = ("subspace",)
 
     def build(self) -> None:

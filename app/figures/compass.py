@@ -9,7 +9,7 @@ from ...pipeline import Stream
 from .history import COLOURS
 from .panel import Panel, table
 
-_INNER, _OUTER = 0.3, 0.82  # radii of the spatial spectrum's floor and peak; the rim has 1
+_INNER, _OUTER = 0.3, 0.8  # radii of the spatial spectrum's floor and peak; the rim has 1
 _DEPTHS = 6.0, 40.0  # dB between them, at least and at most
 _FAINT = 0.15  # of the longest track's reports: a shorter one is left off the picture of a whole run
 
@@ -38,21 +38,31 @@ class Compass(Panel):
             table("x", "y", "turn", "left", "top", "text"),
             None,
         )
-        self._lobes, self._sensors = table("x", "y"), table("x", "y", "text", "marker", "colour")
+        self._lobes, self._sensors = table("x", "y", "edge"), table("x", "y", "text", "marker", "colour")
         self._found = table("x", "y", "start", "end", "colour", "id", "text", "left", "top")
         self._draw_dial()
         self._place_sensors(stream)
 
         plot, found, colour = self.plot, self._found, look.by_track
         top = {"level": "overlay"}  # a layer of its own, so that the dial is not painted again
-        plot.patch("x", "y", source=self._lobes, color=look.data, fill_alpha=0.3, line_width=1.5, **top)
+        plot.patch(
+            "x", "y", source=self._lobes, fill_color=look.data, fill_alpha=0.35, line_color=None, **top
+        )
+        plot.line("x", "edge", source=self._lobes, color=look.data, line_width=1.5, line_join="bevel", **top)
         inner = 0.03 if self.half else _INNER
         wedge = {"source": found, "color": colour, "fill_alpha": 0.45, "line_width": 3, "line_join": "round"}
         plot.annular_wedge(0, 0, inner, 1, "start", "end", **wedge, **top)
-        plot.circle("x", "y", 0.052, source=found, color=colour, **top)
-        self.text(found, text="id", color=look.card, text_font_style="bold", size=1.05, **top)
+        plot.circle("x", "y", 0.06, source=found, color=colour, **top)
+        self.text(found, text="id", color=look.card, text_font_style="bold", size=1.0, **top)
         self.text(
-            found, "left", "top", 1.15, color=colour, anchor="center_left", text_font_style="bold", **top
+            found,
+            "left",
+            "top",
+            1.15 if self.half else 0.95,
+            color=colour,
+            anchor="center_left",
+            text_font_style="bold",
+            **top,
         )
         truth = {"marker": "triangle", "size": 13, "angle": "turn", "color": look.ink}
         plot.scatter("x", "y", source=self._truth, **truth, **top)
@@ -76,10 +86,10 @@ class Compass(Panel):
             turn = self._turn(report["emitters"])
             x, y, letters = np.cos(turn), np.sin(turn), [chr(65 + k % 26) for k in range(len(turn))]
             places = {
-                "x": 1.09 * x,
-                "y": 1.09 * y,
-                "left": 1.17 * x,
-                "top": 1.17 * y,
+                "x": 1.1 * x,
+                "y": 1.1 * y,
+                "left": 1.18 * x,
+                "top": 1.18 * y,
                 "turn": turn + np.pi / 2,
             }
             self._truth.data = {name: values.tolist() for name, values in places.items()} | {"text": letters}
@@ -105,7 +115,7 @@ class Compass(Panel):
         plot.arc(0, 0, 1, 0, end, color=look.dim, line_width=2)
         plot.segment(_INNER * x, _INNER * y, _OUTER * x, _OUTER * y, color=look.rule)
         plot.segment(0.98 * x, 0.98 * y, 1.02 * x, 1.02 * y, color=look.dim, line_width=2)
-        labels = {"x": 0.895 * x, "y": 0.91 * y, "text": [f"{a}°" for a in azimuths]}
+        labels = {"x": (0.895 if self.half else 0.865) * x, "y": 0.9 * y, "text": [f"{a}°" for a in azimuths]}
         labels["y"] = np.maximum(labels["y"], 0.04) if self.half else labels["y"]
         self.text(ColumnDataSource(labels), size=1.0)
         zero = self._turn(np.zeros(1))
@@ -147,10 +157,8 @@ class Compass(Panel):
         radius = _INNER + (_OUTER - _INNER) * height * (np.ptp(levels) > 0)
         turn = self._turn(azimuths)
         outline = np.append(radius * np.exp(1j * turn), _INNER * np.exp(1j * turn[::-6]))
-        self._lobes.data = {
-            "x": np.real(outline).astype(np.float32),
-            "y": np.imag(outline).astype(np.float32),
-        }
+        x, y = np.real(outline).astype(np.float32), np.imag(outline).astype(np.float32)
+        self._lobes.data = {"x": x, "y": y, "edge": np.where(np.arange(len(y)) < len(turn), y, np.nan)}
 
     def _draw_sources(
         self, azimuth: np.ndarray, std: np.ndarray, elevation: np.ndarray, ids: np.ndarray, colour: np.ndarray
@@ -164,7 +172,7 @@ class Compass(Panel):
             **{"x": np.cos(turn).tolist(), "y": np.sin(turn).tolist(), "colour": colour.tolist()},
             **{"start": (turn - width).tolist(), "end": (turn + width).tolist(), "id": names},
             "text": [text if k < COLOURS else "" for k, text in enumerate(readings)],
-            "left": (self._corner[0] + 1.25 * column).tolist(),
+            "left": (self._corner[0] + 1.22 * column).tolist(),
             "top": (self._corner[1] - 0.1 * row).tolist(),
         }
 

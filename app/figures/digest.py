@@ -1,6 +1,7 @@
 """Reduces a run's messages to the little that the figures draw."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from ...nodes import Levels
 from ...pipeline import Field, Message, Stream
-from .sketches import LIVE_CELLS, Arrays, Periodogram, Waveform
+from .sketches import Arrays, Periodogram, Waveform
 
 DRAWN = ("samples", "subspace", "directions", "lines")
 """The kinds of stream that have figures."""
@@ -23,18 +24,19 @@ class Digest:
 
     Of several streams of one kind it draws the last, but the levels are those of the first samples. The
     waveform and spectrum are of the `whole` input, at its end, or else of the latest moments.
+    The input's `length` lets the spectrum resolve what lines from all of it do.
     """
 
     streams: dict[str, Stream]
     """What it gives, by kind."""
 
-    def __init__(self, streams: Iterable[Stream], whole: bool) -> None:
-        self._whole, self.streams = whole, {}
+    def __init__(self, streams: Iterable[Stream], whole: bool, length: int | None = None) -> None:
+        self._whole, self._length, self.streams = whole, length, {}
         self._names: dict[str, str] = {}
         self._due: dict[str, float] = {}
         self._channel, self._last = 0, None
         streams = list(streams)
-        sizes = [s.meta["size"] for s in streams if s.kind == "lines" and "size" in s.meta]
+        sizes = [s.meta.get("size", length) for s in streams if s.kind == "lines"]
         self._size = sizes[-1] if sizes else None  # the spectrum then resolves what the lines' window does
         for stream in streams:
             self._learn(stream)
@@ -49,8 +51,8 @@ class Digest:
             if name == self._names[kind]:
                 yield from self._sketch(message)
         elif name == self._names.get(kind) and kind in self.streams and self._is_due(kind, message):
-            arrays = {"directions": _directions, "lines": _lines, "subspace": _subspace}[kind](message)
-            if arrays:
+            lines = partial(_lines, channel=self._channel)
+            if arrays := {"directions": _directions, "lines": lines, "subspace": _subspace}[kind](message):
                 yield self._made(kind, message, arrays)
 
     def flush(self) -> Iterator[Message]:
@@ -78,15 +80,12 @@ class Digest:
             self._levels.connect(stream)
             self._describe("levels", stream, {})
         real, size = "complex" not in stream.fields["data"].dtype, self._size
-        span = size or _WAVEFORM_SECONDS * stream.rate
-        self._waveform = Waveform(
-            stream.rate, 1 if self._whole else max(round(span / LIVE_CELLS), 1), self._whole
-        )
-        at_once = bool(stream.meta.get("whole") and size)  # a taper would hide the start of a decay
+        self._waveform = Waveform(stream.rate, size or _WAVEFORM_SECONDS * stream.rate, self._whole)
+        at_once = bool(size) and size == self._length  # a taper would hide the start of a decay
         size = min(max(size or 1024, 16), _MOST_BINS)
         self._periodogram = Periodogram(stream.rate, size, real, self._whole, taper=not at_once)
         for kind in ("waveform", "spectrum"):
-            self._describe(kind, stream, {"real": real, "has": list(stream.fields)})
+            self._describe(kind, stream, {"real": real})
 
     def _describe(self, kind: str, stream: Stream, meta: dict[str, Any]) -> None:
         positions = stream.positions if kind == "directions" else None
@@ -134,10 +133,11 @@ def _directions(message: Message) -> Arrays:
     return {name: message[name] for name in wanted if name in message.arrays}
 
 
-def _lines(message: Message) -> Arrays:
+def _lines(message: Message, channel: int) -> Arrays:
+    """With their amplitudes on the channel that is drawn."""
     amplitude = np.abs(message["amplitude"])
     if amplitude.ndim > 1:
-        amplitude = np.sqrt(np.mean(amplitude**2, axis=1))
+        amplitude = amplitude[:, min(channel, amplitude.shape[1] - 1)]
     return {"frequency": message["frequency"], "amplitude": amplitude}
 
 

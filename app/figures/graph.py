@@ -4,7 +4,7 @@ from collections import Counter
 
 import numpy as np
 
-from .history import Box
+from .history import Box, duration
 from .panel import Panel, table
 
 _WIDTH, _HEIGHT = 0.84, 0.78  # of a box, in columns and rows
@@ -78,5 +78,5 @@ def _doing(box: Box) -> str:
     if box.skipped is not None:
         return f"{box.skipped:.1f} s skipped" if box.skipped else "none skipped"
     parts = [] if box.load is None else [f"{box.load:.0%}"]
-    parts += [] if box.latency is None else [f"{1e3 * box.latency:.{int(box.latency < 0.01)}f} ms"]
+    parts += [] if box.latency is None else [duration(float(f"{box.latency:.2g}"))]
     return " · ".join(parts) or box.type

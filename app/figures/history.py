@@ -13,7 +13,7 @@ SPAN = 20.0
 COLOURS = 6
 """How many tracks can have a colour of their own at one time."""
 
-_LIVE_REPORTS, _WHOLE_ROWS = 200, 20_000
+_LIVE_REPORTS, _WHOLE_ROWS = 280, 20_000
 _MOST_LINES, _MOST_EIGENVALUES = 32, 8  # of a report, against time
 
 
@@ -34,17 +34,16 @@ class Trail:
     def __init__(self, width: int, whole: bool) -> None:
         self._reports: deque[np.ndarray] = deque()
         self._width, self._whole = width, whole
-        self._spacing, self._slot, self._rows = 0.0 if whole else SPAN / _LIVE_REPORTS, None, 0
+        self._spacing, self._rows = 0.0 if whole else SPAN / _LIVE_REPORTS, 0
 
     def add(self, time: float, *columns: np.ndarray) -> None:
         if not self._whole and self._reports and time < self._reports[-1][0, 0]:  # a replay has jumped back
             self._reports.clear()
         while not self._whole and self._reports and self._reports[0][0, 0] < time - SPAN:
             self._reports.popleft()
-        slot = time // self._spacing if self._spacing else None
-        if not len(columns[0]) or (slot is not None and slot == self._slot):
+        if not len(columns[0]) or (self._reports and time - self._reports[-1][0, 0] < self._spacing):
             return
-        self._slot, self._rows = slot, self._rows + len(columns[0])
+        self._rows += len(columns[0])
         self._reports.append(np.column_stack([np.full(len(columns[0]), time), *columns]))
         if self._whole and self._rows > _WHOLE_ROWS and len(self._reports) > 2:
             self._reports = deque(list(self._reports)[::2])
@@ -153,6 +152,12 @@ class History:
                 }
             )
         return sorted(tracks, key=lambda track: -track["reports"])
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{1e3 * seconds:.3g} ms"
+    return f"{seconds:.3g} s" if seconds < 999 else f"{seconds:,.0f} s"
 
 
 def _median(values: np.ndarray) -> float:

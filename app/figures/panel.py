@@ -11,10 +11,11 @@ from bokeh.transform import linear_cmap
 from .history import COLOURS, History
 
 FONT = "system-ui, sans-serif"
-# Unlike an axis, a glyph does not know the size of the page's type.
+# Text on a canvas does not follow the size of the page's type by itself.
 _RESIZE = """
 const pixels = Math.round(size * parseFloat(getComputedStyle(document.documentElement).fontSize));
-glyph.setv({ text_font_size: { value: `${pixels}px` } }, { sync: false });
+for (const model of models)
+    model.setv(Object.fromEntries(names.map((name) => [name, `${pixels}px`])), { sync: false });
 """
 
 
@@ -87,13 +88,12 @@ class Panel:
             border_fill_color=look.card,
             outline_line_color=None,
             min_border=0,
-            styles={"font-size": "1rem"},  # so that the type grows with the window
         )
         self.plot = plot
         plot.toolbar.update(logo=None, autohide=True)
         for grid in plot.grid:
             grid.update(grid_line_color=look.rule, visible=not blank)
-        style = {"color": look.dim, "font": FONT, "font_size": "0.95em", "font_style": "normal"}
+        style = {"color": look.dim, "font": FONT, "font_style": "normal"}
         for axis in self.plot.axis:
             axis.update(visible=not blank, minor_tick_line_color=None, major_tick_in=0, major_tick_out=3)
             axis.update(axis_line_color=look.rule, major_tick_line_color=look.rule)
@@ -101,6 +101,7 @@ class Panel:
             for text in ("axis_label", "major_label"):
                 axis.update(**{f"{text}_text_{name}": value for name, value in style.items()})
         if not blank:
+            self._size_text(list(plot.axis), ["axis_label_text_font_size", "major_label_text_font_size"], 0.9)
             plot.update(min_border_top=10, min_border_right=18)
 
     def text(
@@ -109,8 +110,11 @@ class Panel:
         """The column `text`, which is never read as markup."""
         style = {"text": "text", "color": self.look.dim, "anchor": "center"} | style
         glyph = self.plot.text(x, y, source=source, text_font={"value": FONT}, **style).glyph
-        resize = CustomJS(args={"glyph": glyph, "size": size}, code=_RESIZE)
-        self.plot.js_on_change("inner_width", resize)
+        self._size_text([glyph], ["text_font_size"], size)
+
+    def _size_text(self, models: list[Any], names: list[str], size: float) -> None:
+        resize = CustomJS(args={"models": models, "names": names, "size": size}, code=_RESIZE)
+        self.plot.js_on_change("outer_width", resize)
 
     def fit(self, axis: Any, values: np.ndarray, least: float = 0.0) -> None:
         """Let a range hold these values, and span at least `least`. A live one moves only when it must."""

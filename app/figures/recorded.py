@@ -17,7 +17,9 @@ def report_on(kind: type[Report], path: Path) -> Report:
     recording = Recording(path.expanduser())
     rate, nodes = recording.stream.rate, read_blueprint(recording).nodes
     skipped = sum(skip.stop - skip.start for skip in recording.skips) / rate
-    report = kind(title=path.name, streams=[recording.stream, *recording.results.values()])
+    report = kind(
+        title=path.name, streams=[recording.stream, *recording.results.values()], length=recording.length
+    )
     for name in (None, *recording.results):
         for message in recording.messages(name):
             report.add(message)
@@ -37,7 +39,11 @@ def report_on(kind: type[Report], path: Path) -> Report:
         (
             name,
             table["type"],
-            ", ".join(f"{k} = {_text(v)}" for k, v in table.items() if k not in ("type", "input")),
+            ", ".join(
+                f"{k} = {_text(v)}"
+                for k, v in table.items()
+                if k not in ("type", "input", "placement") and v is not None
+            ),
         )
         for name, table in nodes.items()
     ]

@@ -30,7 +30,8 @@ class Report:
     Report(pipeline.results("source", "directions")).save("talk.html")
     Report.of_recording("run.h5")
 
-    It keeps a bounded amount, however many messages come. `streams` tells beforehand which will.
+    It keeps a bounded amount, however many messages come. Where they are known beforehand, the
+    `streams` and the input's `length` give the spectrum the resolution of the lines.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Report:
         messages: Iterable[Message] | Message = (),
         title: str = "Results",
         streams: Iterable[Stream] = (),
+        length: int | None = None,
     ) -> None:
         from .digest import Digest
 
@@ -45,7 +47,7 @@ class Report:
         self.tabled: set[str] | None = None
         """The nodes whose results get a table; by default all."""
         self.history = History({}, whole=True)
-        self._digest = Digest(streams, whole=True)
+        self._digest = Digest(streams, True, length)
         self._tables: dict[str, Table] = {}
         self._notes: dict[str, None] = {}
         self._input: Stream | None = None

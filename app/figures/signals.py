@@ -15,7 +15,7 @@ class Spectrum(Panel):
 
     def build(self) -> None:
         stream, look = self.history.streams["spectrum"], self.look
-        self.title = "Spectrum and recovered lines ●" if "lines" in self.history.streams else "Spectrum"
+        self.title = "Spectrum (dots: recovered lines)" if "lines" in self.history.streams else "Spectrum"
         self._unit, name = frequency_unit(stream.rate / 2)
         top = stream.rate / 2 / self._unit
         x_label = f"{'frequency' if stream.carrier is None else 'from the carrier'} ({name})"
@@ -44,11 +44,11 @@ class Spectrum(Panel):
 class Waveform(Panel):
     """The samples, with filled gaps in the colour of a fault, and a tint over all that was missing."""
 
+    title = "Waveform (gaps in red)"
     kinds = ("waveform",)
 
     def build(self) -> None:
-        stream, look = self.history.streams["waveform"], self.look
-        self.title = "Waveform, filled gaps in red" if "filled" in stream.meta["has"] else "Waveform"
+        look = self.look
         self.axes("time (s)", "channel 0")
         self._wave, self._gaps = table("x", "y", "filled"), table("left", "right")
         self.plot.vstrip("left", "right", source=self._gaps, color=look.fault, alpha=0.16)
@@ -70,8 +70,8 @@ class Waveform(Panel):
         self._gaps.data = {"left": edges[::2] - step / 2, "right": edges[1::2] - step / 2}
         self.plot.x_range.update(start=time[0], end=round(time[-1] + step, 6))
         self.plot.xaxis.axis_label = f"time ({name})"
-        part = "value" if stream.meta["real"] else "real part"
-        self.plot.yaxis.axis_label = f"channel {picture['channel'][0]}, {part}"
+        part = "" if stream.meta["real"] else " (real)"
+        self.plot.yaxis.axis_label = f"channel {picture['channel'][0]}{part}"
         self.fit(self.plot.y_range, y)
 
 

@@ -8,7 +8,7 @@ import scipy.fft
 Arrays = dict[str, np.ndarray]
 MISSING, FILLED = 1, 2  # the marks of a cell
 
-LIVE_CELLS, _WHOLE_CELLS = 400, 16_384
+_LIVE_CELLS, _WHOLE_CELLS = 400, 16_384
 _HOLD_SECONDS = 1.0  # for which a filled gap stays in view
 _FADING = 0.5  # of a live spectrum, from one picture to the next
 _FLOOR = 1e-40
@@ -31,14 +31,16 @@ class _Cells(NamedTuple):
 
 
 class Waveform:
-    """The lowest and highest value in each cell of `step` samples.
+    """The lowest and highest value in each cell of one or more samples.
 
     For the `whole` input the cells widen as it grows. Otherwise a picture shows the latest
-    cells, or, like a triggered oscilloscope, those around a recent gap.
+    `span` samples, or, like a triggered oscilloscope, those around a recent gap.
     """
 
-    def __init__(self, rate: float, step: int, whole: bool) -> None:
-        self._rate, self._step, self._whole = rate, step, whole
+    def __init__(self, rate: float, span: float, whole: bool) -> None:
+        self._rate, self._whole = rate, whole
+        self._step = 1 if whole else max(round(span / _LIVE_CELLS), 1)
+        self._width = max(round(span / self._step), 16)  # cells
         self._parts: list[_Cells] = []
         self._count = 0
         self._held: tuple[int, Arrays] | None = None
@@ -61,16 +63,16 @@ class Waveform:
         first, last = cells.sample[[0, -1]] // step
         if self._whole:
             return self._on_grid(cells, first, last + 1 - first)
-        self._parts = [_Cells(*(array[-LIVE_CELLS:] for array in cells))]
+        self._parts = [_Cells(*(array[-2 * self._width :] for array in cells))]
         if self._held and last * step - self._held[0] < _HOLD_SECONDS * self._rate:
             return self._held[1]
         places = cells.sample // step
-        gaps = places[(cells.mark == FILLED) & (places <= last - LIVE_CELLS // 2) & (places > first)]
-        if len(gaps) and LIVE_CELLS * step < _HOLD_SECONDS * self._rate:
-            picture = self._on_grid(cells, max(gaps[-1] - 2 * LIVE_CELLS // 3, first), LIVE_CELLS)
+        gaps = places[(cells.mark == FILLED) & (places <= last - self._width // 4) & (places > first)]
+        if len(gaps) and self._width * step < _HOLD_SECONDS * self._rate:
+            picture = self._on_grid(cells, max(gaps[-1] - 3 * self._width // 4, first), self._width)
             self._held = last * step, picture
             return picture
-        start = max(last + 1 - LIVE_CELLS, first)
+        start = max(last + 1 - self._width, first)
         return self._on_grid(cells, start, last + 1 - start)
 
     def _joined(self) -> _Cells:
@@ -119,6 +121,8 @@ class Periodogram:
         power, count = self._power[self._order] / (self._frames or 1), len(self._order)
         first = np.arange(0, count, -(-count // (_WHOLE_CELLS if self._whole else 600)))
         level = 10 * np.log10(np.maximum(np.maximum.reduceat(power, first), _FLOOR))
+        if self._real:  # the offset was taken out
+            level[0] = level[1]
         middle = (first + np.append(first[1:], count) - 1) // 2
         return {"frequency": self._frequencies[middle], "level": level}
 

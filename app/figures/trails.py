@@ -45,7 +45,7 @@ class DirectionTrail(_AgainstTime):
         name = "bearing" if stream.meta.get("compass") else "azimuth"
         self.title = f"{name.title()} against time" + (" (line: truth)" * ("emitters" in stream.meta["has"]))
         top = 180 if is_half(stream) and name == "azimuth" else 360
-        self.time_axes(f"{name} (°)", (-0.01 * top, 1.01 * top))
+        self.time_axes(f"{name} (°)", (-0.03 * top, 1.03 * top))
         self.plot.yaxis.ticker = self.plot.ygrid.ticker = FixedTicker(ticks=list(range(0, top + 1, top // 6)))
         self._found, self._truth = table("x", "y", "colour"), table("x", "y")
         dots = {"size": 7, "line_color": None, "fill_color": self.look.by_track}

@@ -73,7 +73,7 @@ class Plot(Node):
         job.pipeline.add(self, "plot-feed", drawn_nodes(job))
 
     def prepare(self, stream: Stream) -> None:
-        self._report = Report(title=self._job.title, streams=self.inputs)
+        self._report = Report(title=self._job.title, streams=self.inputs, length=self._job.source.length)
         self._report.tabled = set(self._job.show)
 
     def process(self, message: Message) -> None:

@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Self
 
 from ...drivers import Publish, Simulator
@@ -15,6 +15,7 @@ from ..figures.wiring import Gauges, drawn_nodes
 from ..job import Job
 from ..options import RunOptions
 from ..status import say
+from .aside import Aside
 from .levers import Dials, Lever, scene_levers, toggle
 from .link import Link
 from .playback import Playback, layer
@@ -42,12 +43,16 @@ class View:
         self._first_values = {name: node.settings for name, node in self._nodes.items()}
         self._values = {name: node.settings for name, node in self._nodes.items()}
         self._publish, self._tape = Publish("*"), Tape(blueprint, say)
-        self._feed = Feed(self._publish, self._playback.whole, self._note_change)
+        self._scene, self._aside = layer(job.source, Simulator), None
+        self._feed = Feed(
+            self._publish, self._playback.whole, self._note_change, bool(self._scene), job.source.length
+        )
         job.pipeline.add(self._feed, "page-feed", drawn)
         job.pipeline.add(self._tape, "page-tape", list(dict.fromkeys(["source", *job.show])))
         self._levers: dict[str, Lever] = {}
         self._run: Run | None = None
         self._running, self._closing, self._note = False, threading.Event(), ""
+        self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
         job, paced = self._job, self._playback.paced
@@ -75,7 +80,8 @@ class View:
         self._running = False
         if self._link.pages:
             time.sleep(2 * _BEAT_SECONDS)  # so that they say "ended", and not "disconnected"
-        self._cleanup.close()
+        with self._lock:
+            self._cleanup.close()
 
     @contextmanager
     def watching(self, run: Run) -> Generator[None]:
@@ -121,7 +127,6 @@ class View:
         if self._playback.whole:
             return []
         holder, flag = (paced, "paused") if (paced := self._playback.paced) else (self._feed, "frozen")
-        scene = layer(self._job.source, Simulator)
         return [
             toggle("Pause", "Resume", lambda: getattr(holder, flag), lambda on: setattr(holder, flag, on)),
             toggle(
@@ -132,7 +137,7 @@ class View:
             ),
             *Dials(run, self._values, self._change),
             *self._playback.levers(self._seconds, lambda: self._run.stop() if self._run else None),
-            *(scene_levers(scene) if scene else ()),
+            *(scene_levers(self._scene) if self._scene else ()),
         ]
 
     def _obey(self, order: Order) -> None:
@@ -166,6 +171,9 @@ class View:
                 and (self._link.pages or time.monotonic() - self._began > _BROWSER_SECONDS)
             ):
                 paced.paused = self._held = False
+            with self._lock:  # an aside is of use only once someone looks
+                if self._scene and self._link.pages and not (self._aside or self._closing.is_set()):
+                    self._aside = self._cleanup.enter_context(closing(Aside(self._publish.address)))
             self._link.tell(self._status())
             if plan is not told:
                 self._link.tell(told := plan)
@@ -177,4 +185,5 @@ class View:
         graph = self._gauges.read(self._run)
         values = {name: lever.read() for name, lever in self._levers.items()}
         state: State = "ended" if not self._running else "paused" if values.get("pause") == [1] else "running"
-        return Status(state, self._seconds(), self._note or self._tape.note, values, graph)
+        aside = self._aside.address if self._aside else ""
+        return Status(state, self._seconds(), self._note or self._tape.note, values, graph, aside)

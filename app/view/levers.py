@@ -10,6 +10,7 @@ import numpy as np
 from ...drivers import Simulator
 from ...nodes import Directions, Opit
 from ...pipeline import Run, Stream
+from ..figures.history import duration
 from .protocol import Control
 
 _MEMORIES = [step * 10.0**power for power in range(-6, 2) for step in (1, 2, 5)]  # seconds
@@ -94,7 +95,7 @@ class Dials:
             return values["memory"] or -block / math.log(min(max(values.get("beta", 0), 1e-9), 1 - 1e-9))
 
         options = sorted({get(), *(seconds for seconds in _MEMORIES if block <= seconds <= 1e5 * block)})
-        return slider("Memory", options, _duration, get, self._setting(node, "memory")[1])
+        return slider("Memory", options, duration, get, self._setting(node, "memory")[1])
 
 
 def scene_levers(scene: Simulator) -> Iterator[Lever]:
@@ -130,14 +131,4 @@ def _band(stream: Stream, get: Callable[[], Any], put: Callable[[Any], None]) ->
     labels = [f"{edge / 1e3:.3g} kHz" if abs(edge) >= 1e3 else f"{edge:.3g} Hz" for edge in edges]
     return Lever(
         Control("band", "Band", "range", labels), read, lambda ends: put(tuple(edges[sorted(ends)].tolist()))
-    )
-
-
-def _duration(seconds: float) -> str:
-    return (
-        f"{1e3 * seconds:.3g} ms"
-        if seconds < 0.9995
-        else f"{seconds:.3g} s"
-        if seconds < 999
-        else f"{seconds:,.0f} s"
     )

@@ -1,8 +1,5 @@
 """Starts the page's server, talks to it, and ends it."""
 
-import os
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -11,23 +8,15 @@ from contextlib import suppress
 import msgspec
 
 from ...pipeline import InputError
+from .child import end_child, start_child
 from .protocol import Audience, Order, Plan, Status
 
 
 class Link:
-    """The server ends when its input closes, so it never outlives this process."""
-
     def __init__(self, port: int | None, obey: Callable[[Order], None]) -> None:
         if port is not None and not 0 <= port <= 65535:
             raise InputError(f"--port must be from 0 to 65535, not {port}")
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", str(__package__), *([] if port is None else [str(port)])],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            # Bokeh's own settings could let other origins in, or fetch scripts from the network.
-            env={name: value for name, value in os.environ.items() if not name.startswith("BOKEH_")},
-            start_new_session=True,  # Ctrl-C is for the run, which then ends the server
-        )
+        self._process = start_child(str(__package__), *([] if port is None else [str(port)]))
         assert self._process.stdin and self._process.stdout
         self._to, self._from = self._process.stdin, self._process.stdout
         self.ready, self.pages = threading.Event(), 0
@@ -52,12 +41,9 @@ class Link:
             self._to.flush()
 
     def close(self) -> None:
-        self._process.kill()  # it holds nothing that must be saved
-        self._process.wait()
+        end_child(self._process)
         self._reader.join()
-        for pipe in (self._to, self._from):
-            with suppress(OSError):
-                pipe.close()
+        self._from.close()
 
     def _listen(self, obey: Callable[[Order], None]) -> None:
         with suppress(msgspec.DecodeError):  # a line that the server's end cut short

@@ -32,7 +32,8 @@ class Playback:
     def __init__(self, job: Job, repeatable: bool) -> None:
         source, stream = job.source, job.stream
         playable = stream.kind == "samples" and stream.rate >= _SLOWEST_RATE and not stream.meta.get("whole")
-        if playable and not source.live and source.length and not isinstance(source, Paced):
+        stored = source.length or layer(source, RecordedSource)  # a pipe sets its own pace
+        if playable and stored and not source.live and not isinstance(source, Paced):
             job.pipeline.steps["source"] = Step(Paced(source))
         self.paced = layer(job.source, Paced)
         self.whole = not (self.paced or source.live) and (source.length is not None or not playable)

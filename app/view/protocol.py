@@ -36,6 +36,7 @@ class Status(Struct, tag=True):
     note: str = ""
     values: dict[str, list[int]] = {}  # of the controls
     graph: list[Box] = []
+    aside: str = ""  # where a second digest is published, if one is
 
 
 class Order(Struct, tag=True):

@@ -20,6 +20,7 @@ from tornado.web import ErrorHandler, OutputTransform
 from ...drivers.sockets import Inbound
 from ...pipeline import Message
 from ..figures.history import History
+from .aside import KINDS as ASIDE_KINDS
 from .page import Page, Scene
 from .protocol import Audience, Order, Plan, Status
 
@@ -57,6 +58,7 @@ class _Server:
     def __init__(self, loop: IOLoop) -> None:
         self._loop, self._pages, self._scene = loop, list[Page](), Scene(order=_say)
         self._audience, self._ticked, self._subscribed = None, 0.0, threading.Event()
+        self._aside_works = False
 
     def open(self, document: Document) -> None:
         self._pages.append(page := Page(document, self._scene))
@@ -82,26 +84,34 @@ class _Server:
     def _take_news(self, news: Plan | Status) -> None:
         scene = self._scene
         if isinstance(news, Status):
+            if news.aside and not scene.status.aside:
+                self._subscribe(news.aside, aside=True)
             scene.status = news
         else:
             if not scene.plan.address:
                 scene.history = History({}, news.whole)
-                threading.Thread(target=self._subscribe, args=(news.address,), daemon=True).start()
+                self._subscribe(news.address, aside=False)
             scene.plan = news
             scene.history.streams |= news.streams
         scene.history.take_graph(scene.status.graph)
 
-    def _subscribe(self, address: str) -> None:
-        inbound = Inbound(address)
-        while True:
-            if isinstance(item := inbound.take(), Message):
-                self._loop.add_callback(self._take, item)
-            self._subscribed.set()  # a wait for the first item is time enough to connect
+    def _subscribe(self, address: str, aside: bool) -> None:
+        def listen() -> None:
+            inbound = Inbound(address)
+            while True:
+                if isinstance(item := inbound.take(), Message) and item.stream.kind != "samples":
+                    self._loop.add_callback(self._take, item, aside)
+                self._subscribed.set()  # a wait for the first item is time enough to connect
 
-    def _take(self, message: Message) -> None:
-        self._scene.history.take(message)
-        self._scene.heard = time.monotonic()
-        if message.stream.kind == "directions":
+        threading.Thread(target=listen, daemon=True).start()
+
+    def _take(self, message: Message, aside: bool) -> None:
+        kind = message.stream.kind
+        self._aside_works |= aside
+        if aside == (self._aside_works and kind in ASIDE_KINDS):
+            self._scene.history.take(message)
+            self._scene.heard = time.monotonic()
+        if kind == "directions":
             self.tick(now=True)
 
 

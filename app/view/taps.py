@@ -14,6 +14,7 @@ from ...drivers import Publish
 from ...pipeline import Change, Field, InputError, Message, Node, Skip, Stream
 from ..figures.digest import Digest
 from ..figures.report import free_path
+from .aside import Aside
 
 
 class Feed(Node):
@@ -21,17 +22,28 @@ class Feed(Node):
 
     archives = True
 
-    def __init__(self, publish: Publish, whole: bool, on_change: Callable[[Change], None]) -> None:
-        self._publish, self._whole, self._on_change = publish, whole, on_change
-        self.frozen = False
+    def __init__(
+        self,
+        publish: Publish,
+        whole: bool = False,
+        on_change: Callable[[Change], None] = lambda change: None,
+        aside: bool = False,
+        length: int | None = None,
+    ) -> None:
+        """For an `aside`, it also publishes the samples themselves."""
+        self._publish, self._whole, self._on_change, self._aside = publish, whole, on_change, aside
+        self._length, self.frozen = length, False
 
     def prepare(self, stream: Stream) -> None:
-        self.digest = Digest(self.inputs, self._whole)
+        self.digest = Digest(
+            [*self.inputs, *[Aside.lines_of(stream)] * self._aside], self._whole, self._length
+        )
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=256)  # (stop, Unix time)
 
     def process(self, message: Message) -> None:
         if message.stream.name == "source":
             self._arrivals.append((message.stop, time.time()))
+            self._send([message] * self._aside)
         self._send(self.digest(message))
 
     def flush(self) -> None:

@@ -14,6 +14,7 @@ _HELD_SECONDS = 1.0  # after a touch, in which the run does not move a control
 _SLIDERS: dict[str, Any] = {"slider": (Slider, 0), "range": (RangeSlider, (0, 1))}
 _STYLE = """
 :host { font: 1rem system-ui, sans-serif; color: var(--dim); margin: 0; }
+.bk-input-group { padding: 0 0.2rem; }
 .bk-slider-value { color: var(--ink); }
 .bk-slider-title { white-space: nowrap; overflow: hidden; }
 .noUi-target { border: 0; box-shadow: none; background: var(--rule); }
