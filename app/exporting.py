@@ -41,7 +41,7 @@ def export_to(out: str, spec: str, results: str | None, array: str | None, optio
 def _write_samples(path: Path, spec: str, array: str | None, options: SourceOptions) -> None:
     writer = writer_for(path)
     job = Job.reading(spec, options, array)
-    job.pipeline.add(Save(str(path)))
+    job.pipeline.add(Save(str(path), starts_now=job.hears_card))
     run, stream = launch(job, RunOptions()), job.stream
     if not (run and (samples := run.figures()["source"].captured)):
         return say("No sample came.")

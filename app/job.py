@@ -44,6 +44,10 @@ class Job:
     def stream(self) -> Stream:
         return self.source.stream
 
+    @property
+    def hears_card(self) -> bool:
+        return str(self.origin.get("from")).startswith("mic:")
+
     def chain(self, nodes: Mapping[str, Node]) -> "Job":
         """Add nodes one behind the other, and show the last."""
         self.show = [self.pipeline.add(node, name) for name, node in nodes.items()][-1:]

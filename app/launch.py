@@ -40,7 +40,9 @@ def launch(
         if options.record is not None:
             from ..recordings import Recorder
 
-            recorder = Recorder(options.record, length=job.source.length, blueprint=blueprint)
+            recorder = Recorder(
+                options.record, length=job.source.length, blueprint=blueprint, starts_now=job.hears_card
+            )
             job.pipeline.add(recorder, inputs=list(dict.fromkeys(["source", *job.show])))
         if options.plot is not None:
             from .figures.wiring import Plot

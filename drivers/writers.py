@@ -3,11 +3,11 @@
 import csv
 import io
 import os
+import time
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-from msgspec import Meta
+from msgspec.structs import replace
 
 from ..pipeline import InputError, Message, Node, Stream
 from .binary import Encoding
@@ -156,7 +156,10 @@ def open_writer(path: str | os.PathLike[str], stream: Stream) -> Writer:
 class Save(Node):
     """Samples → a new file: WAV, FLAC, SigMF, raw IQ, CSV or .npy, by its extension."""
 
-    path: Annotated[str, Meta(description="The file to write. It must not exist.")]
+    path: str
+    """The file to write. It must not exist."""
+    starts_now: bool = False
+    """Take the start time from this machine's clock, for a source that starts with the run."""
 
     archives = True
     _writer = None
@@ -170,7 +173,11 @@ class Save(Node):
             open_writer(self.path, stream).close()  # a trial, which leaves no file
 
     def process(self, message: Message) -> None:
-        self._writer = self._writer or open_writer(self.path, message.stream)
+        if self._writer is None:
+            stream = message.stream
+            if self.starts_now:
+                stream = replace(stream, start_time=time.time() - message.stop / stream.rate)
+            self._writer = open_writer(self.path, stream)
         self._writer.write(message)
 
     def close(self) -> None:

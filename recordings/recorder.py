@@ -1,12 +1,14 @@
 """The node that records."""
 
 import threading
+import time
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from ..pipeline import Change, Field, InputError, Message, Node, Skip, Stream
 from .layout import CHANGE_TEXT, CHANGES, RESULTS, SAMPLES, SKIPS
@@ -29,13 +31,15 @@ class Recorder(Node):
     """If it is not, the time to reserve room for in each file."""
     blueprint: dict[str, Any] | None = None
     """The pipeline's nodes and settings, from which a replay builds it again."""
+    starts_now: bool = False
+    """Take the start time from this machine's clock, for a source that starts with the run."""
 
     archives = True
 
     def connect(self, *streams: Stream) -> None:
         from .writer import Writer  # h5py is slow to load
 
-        first = streams[0]
+        first, self._began = streams[0], {"start_time": time.time()} if self.starts_now else {}
         self._groups = {first.name: SAMPLES} if first.kind == "samples" else {}
         self._events = {
             name: Stream(kind=name, fields=fields, rate=first.rate, channels=first.channels)
@@ -43,7 +47,7 @@ class Recorder(Node):
         }
         self._writer = Writer(
             Path(self.path).expanduser(),
-            {self._group(stream): stream for stream in streams} | self._events,
+            {self._group(stream): replace(stream, **self._began) for stream in streams} | self._events,
             self.length,
             self.segment_seconds,
             input=self._group(first),
@@ -58,6 +62,8 @@ class Recorder(Node):
 
     def process(self, message: Message) -> None:
         if message.count or message.stream.kind != "samples":
+            if self._began:
+                message = replace(message, stream=replace(message.stream, **self._began))
             self._hold(self._group(message.stream), message)
 
     def witness(self, event: Change | Skip) -> None:

@@ -1,5 +1,7 @@
 """What `info` and `devices` say, and sound cards through the commands."""
 
+import time
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -50,5 +52,8 @@ def test_an_overflow_is_recorded_as_a_gap_of_estimated_length(cli, cards):
 @pytest.mark.parametrize("command", ["record mic: a.h5", "export mic: a.wav"])
 def test_a_card_that_stops_ends_the_run_with_all_that_it_gave(cli, cards, command):
     cards("USB array")
+    before = time.time()
     assert "USB array was lost" in cli(command).refusal
-    assert_array_equal(read(command.split()[-1]).data[:, 0], np.arange(300 * 256))
+    clip = read(command.split()[-1])
+    assert_array_equal(clip.data[:, 0], np.arange(300 * 256))
+    assert before < clip.start_time < time.time()
