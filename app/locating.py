@@ -75,7 +75,7 @@ def _wideband(
     directions.memory = max(directions.memory, 12 * size / stream.rate)
     front: dict[str, Node] = {"window": Window(size, hop=size // 2, taper="hann"), "spectrum": Spectrum(band)}
     if directions.method == "auto":
-        return front | {"covariance": Covariance(beta=0.6, interval=0), "opit": Opit(rank=1)}
+        return front
     if directions.summary:
         return front | {"covariance": Covariance(beta=1.0, interval=1e9)}
     return front | {"covariance": Covariance(memory=directions.memory / 2, interval=directions.interval)}

@@ -144,7 +144,7 @@ class Geometry:
         to_angles(found.directions, found.covariance, self.shape, self.frame, angles)
         return angles
 
-    def circle(self, azimuths: np.ndarray, elevation: float) -> np.ndarray:
+    def circle(self, azimuths: np.ndarray, elevation: ArrayLike) -> np.ndarray:
         """Directions at reported angles, in the array's frame."""
         return _towards(azimuths, elevation) @ self.frame.T
 

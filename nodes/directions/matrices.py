@@ -27,6 +27,9 @@ class Matrices:
         self._shape, self._power = np.zeros(1), 0.0  # of the last report that had news
         self._parts = []
 
+    def tune(self, bins: tuple[int, int], memory: float) -> None:
+        self.bins = bins
+
     def take(self, message: Message, rows: slice) -> None:
         ends = message["sample"]
         for row in range(len(ends))[rows][0 if self.summary else -1 :]:

@@ -15,6 +15,7 @@ from .wideband import Wideband
 
 _ANGLES = "azimuth", "azimuth_std", "elevation", "elevation_std"
 _SPECTRUM_AXIS = np.arange(360.0)
+_VALUES = {"subspace": "basis", "covariance": "matrix", "blocks": "data"}
 MAX_SOURCES = 64
 
 
@@ -49,10 +50,10 @@ class Directions(Node):
     spectrum: bool = False
     """Add `spectrum` (1, 360): decibels below the peak, at the azimuths `meta["spectrum_azimuths"]`."""
 
-    changeable = ("sources", "band")
+    changeable = ("sources", "band", "memory")
 
     def prepare(self, stream: Stream) -> Stream:
-        stream.expect("subspace", "covariance")
+        stream.expect("subspace", "covariance", "blocks")
         points, speed = sensor_positions(stream), wave_speed(stream, self.speed)
         self._offsets, frequencies = _frequencies(stream)
         top = float(abs(frequencies).max())
@@ -63,14 +64,16 @@ class Directions(Node):
         self._check_sources(self.sources)
         aliasing = _aliasing(geometry, abs(frequencies), speed, narrow)
         if self._voting:
-            if stream.kind != "subspace":
+            if stream.kind == "covariance":
                 raise InputError("wideband directions need each bin's subspace: put Opit(rank=1) before them")
-            memory = None if self.summary else self.memory * stream.rate
-            self._estimator = Wideband(geometry, frequencies / speed, memory)
+            self._estimator = Wideband(geometry, frequencies / speed, speed, stream.kind != "blocks", self.summary)
+        elif stream.kind == "blocks":
+            raise InputError("narrowband directions and the classic spectra need Covariance before them")
         else:
             self._estimator = Matrices(geometry, frequencies / speed, narrow, self.method, self.summary)
-        self._estimator.bins = self._bins(self.band)
+        self._tune()
         self._schedule = Schedule(self.interval, stream.rate)
+        self._span = stream.meta["size"] if stream.kind == "blocks" else 0  # a block is stamped at its start
         self._start: int | None = None
         self._gap_estimated = False
         fields = {name: Field.of(np.float64) for name in (*_ANGLES, "strength")}
@@ -94,7 +97,7 @@ class Directions(Node):
         return self._output
 
     def process(self, message: Message) -> Iterator[Message]:
-        ends, done = message["sample"], 0
+        ends, done = message["sample"] + self._span, 0
         if self._start is None and len(ends):
             self._start = message.start
         self._gap_estimated |= message.gap_estimated
@@ -118,10 +121,13 @@ class Directions(Node):
         if self.inputs:
             try:
                 self._check_sources(self.sources)
-                self._estimator.bins = self._bins(self.band)
+                self._tune()
             except InputError:
                 setattr(self, name, before[name])
                 raise
+
+    def _tune(self) -> None:
+        self._estimator.tune(self._bins(self.band), self.memory * self._input.rate)
 
     def _check_sources(self, sources: int | None) -> None:
         n = self._input.channels
@@ -148,10 +154,8 @@ class Directions(Node):
         found = self._estimator.locate(stop, self.sources)
         angles = self._geometry.angles(found)
         arrays = dict(zip(_ANGLES, angles, strict=True), strength=found.strength)
-        if self.spectrum:  # the highest of the cuts along the horizon and through each source
-            cuts = {0.0, *np.nan_to_num(angles[2]).round().tolist()}
-            circles = np.vstack([self._geometry.circle(_SPECTRUM_AXIS, cut) for cut in cuts])
-            power = self._estimator.spectrum(circles).reshape(len(cuts), -1).max(0, keepdims=True)
+        if self.spectrum:
+            power = self._estimator.spectrum(self._geometry.circle(_SPECTRUM_AXIS, _cut(angles)))[None]
             arrays["spectrum"] = 10 * np.log10(np.maximum(power / (power.max() or 1), 1e-6), dtype=np.float32)
         start = min(self._start or 0, stop)
         message = Message(self._output, start, stop - start, arrays, self._gap_estimated)
@@ -159,9 +163,18 @@ class Directions(Node):
         return message
 
 
+def _cut(angles: np.ndarray) -> np.ndarray | float:
+    """For each azimuth of the spectrum, an elevation: the path runs smoothly through all the sources."""
+    azimuth, _, elevation, _ = angles
+    if not len(azimuth) or np.isnan(angles[::2]).any():
+        return 0.0
+    nearness = (1.0001 - np.cos(np.radians(_SPECTRUM_AXIS[:, None] - azimuth))) ** -2
+    return nearness @ elevation / nearness.sum(1)
+
+
 def _frequencies(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     """The bins about the carrier, and the waves' own frequencies. Narrowband data is one bin."""
-    complex_ = "complex" in stream.fields["basis" if stream.kind == "subspace" else "matrix"].dtype
+    complex_ = "complex" in stream.fields[_VALUES[stream.kind]].dtype
     if "frequencies" not in stream.meta and (stream.carrier is None or not complex_):
         raise InputError(
             "directions need a frequency: give the carrier with --carrier"

@@ -6,15 +6,36 @@ and leaves its neighbour's cells to the neighbour.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import kernel
+from ..jit import kernel, lean_kernel
 from .sphere import move, on_rim, tangents
 
 FINE_BINS = 16  # a steering vector is the product of two, for bin // FINE_BINS and bin % FINE_BINS
+BAND = 8  # bins that a room's early echoes bend alike
+_DRAWN = 192  # cells that a spectrum is drawn from
 F: Any = np.float32
+
+
+class Heard(NamedTuple):
+    """The cells in memory, side by side in order of time."""
+
+    V: np.ndarray  # (2, n, cells)
+    turns: np.ndarray  # cycles a metre
+    times: np.ndarray
+    slots: np.ndarray  # their rows in the table of votes
+    bands: np.ndarray
+    w: np.ndarray  # faded weights, which decide what sources there are
+    late: np.ndarray  # weights that fade faster, which decide where the sources are now
+    doubt: np.ndarray  # how far each may be background noise
+    chance: np.ndarray  # the mean vote over all directions
+
+
+@lean_kernel
+def band_of(bin_: float) -> int:
+    return int(bin_ + 0.5) // BAND
 
 
 @kernel
@@ -54,17 +75,27 @@ def cast(
         chance[c] = total / G
 
 
-@kernel
+@lean_kernel
 def tally(
-    votes: np.ndarray, slots: np.ndarray, w: np.ndarray, base: np.ndarray, gain: np.ndarray, luck: np.ndarray
+    heard: Heard, votes: np.ndarray, lean: np.ndarray, base: np.ndarray, gain: np.ndarray, luck: np.ndarray, doubted: np.ndarray
 ) -> None:
-    """gain (G,) ← Σ w · (votes above base). luck (2, cells) ← that excess's mean and mean square over G."""
-    G = len(gain)
+    """gain (G,) ← Σ w · (votes above base), less what background noise could account for.
+
+    luck (2, cells) ← the mean and mean square of that excess over G. doubted ← each band's background.
+    """
+    G, w, slots = len(gain), heard.w, heard.slots
+    for band in range(len(lean)):
+        doubted[band] = 0
+    for c in range(len(w)):
+        doubted[heard.bands[c]] += heard.doubt[c] * w[c] * (1 - base[c]) / (F(1.0001) - heard.chance[c])
     for g in range(G):
         gain[g] = 0
-    for c in range(len(slots)):
-        row, weight, floor, total, squares = votes[slots[c]], w[c], base[c], F(0), F(0)
+    for band in range(len(lean)):
         for g in range(G):
+            gain[g] -= doubted[band] * lean[band, g]
+    for c in range(len(w)):
+        row, weight, floor, total, squares = votes[slots[c]], w[c], base[c], F(0), F(0)
+        for g in range(G if floor < 0.93 else 0):  # a cell that is explained has nothing left to give
             excess = max(row[g] - floor, F(0))
             gain[g] += weight * excess
             total += excess
@@ -72,7 +103,7 @@ def tally(
         luck[0, c], luck[1, c] = total / G, squares / G
 
 
-@kernel
+@lean_kernel
 def match(
     V: np.ndarray, turns: np.ndarray, p: np.ndarray, u: np.ndarray, T: np.ndarray, Y: np.ndarray
 ) -> None:
@@ -108,9 +139,7 @@ def match(
 
 @kernel
 def climb(
-    V: np.ndarray,
-    turns: np.ndarray,
-    times: np.ndarray,
+    heard: Heard,
     w: np.ndarray,
     base: np.ndarray,
     p: np.ndarray,
@@ -121,7 +150,7 @@ def climb(
     C: np.ndarray,
 ) -> None:
     """Move u to the top of its gain by Newton's method. Gives each cell's `vote`, and u's covariance C."""
-    cells = len(turns)
+    V, turns, cells = heard.V, heard.turns, len(w)
     T, Y = np.empty((2, 3)), np.empty((6, cells), F)
     i00 = i01 = i11 = 0.0  # the inverse of the curvature
     for step in range(steps + 1):
@@ -161,11 +190,41 @@ def climb(
             move(u, shape, T, 0.0, g1 / h11)
         else:
             move(u, shape, T, i00 * g0 + i01 * g1, i01 * g0 + i11 * g1)
-    # The sandwich estimate. Neighbouring cells share their errors, and so may all those of a frame.
-    c00 = c01 = c11 = f00 = f01 = f11 = x = y = 0.0
+    # The sandwich estimate. The cells of a frame share their errors, and so do those of a band.
+    bands = np.zeros((heard.bands.max() + 1, 2))
+    c00 = c01 = c11 = x = y = 0.0
     for c in range(cells):
         a, b = i00 * Y[2, c] + i01 * Y[3, c], i01 * Y[2, c] + i11 * Y[3, c]
-        c00, c01, c11, x, y = c00 + a * a, c01 + a * b, c11 + b * b, x + a, y + b
-        if c == cells - 1 or times[c + 1] != times[c]:
-            f00, f01, f11, x, y = f00 + x * x, f01 + x * y, f11 + y * y, 0.0, 0.0
-    C[0, 0], C[0, 1], C[1, 0], C[1, 1] = 2 * c00 + f00, 2 * c01 + f01, 2 * c01 + f01, 2 * c11 + f11
+        bands[heard.bands[c], 0] += a
+        bands[heard.bands[c], 1] += b
+        x, y = x + a, y + b
+        if c == cells - 1 or heard.times[c + 1] != heard.times[c]:
+            c00, c01, c11, x, y = c00 + x * x, c01 + x * y, c11 + y * y, 0.0, 0.0
+    for band in range(len(bands)):
+        x, y = bands[band, 0], bands[band, 1]
+        c00, c01, c11 = c00 + x * x, c01 + x * y, c11 + y * y
+    C[0, 0], C[0, 1], C[1, 0], C[1, 1] = c00, c01, c01, c11
+
+
+@kernel
+def mean_votes(heard: Heard, p: np.ndarray, U: np.ndarray) -> np.ndarray:
+    """The mean vote for each direction of U, among a few cells that are drawn evenly by their weights."""
+    total, drawn, reached, out = 0.0, 0, 0.0, np.zeros(len(U))
+    V, turns = np.zeros((2, len(p), _DRAWN), F), np.zeros(_DRAWN, F)
+    for w in heard.w:
+        total += w
+    for c in range(len(heard.w)):
+        reached += heard.w[c]
+        while drawn < _DRAWN and (drawn + 0.5) * total < reached * _DRAWN:
+            for i in range(len(p)):
+                V[0, i, drawn], V[1, i, drawn] = heard.V[0, i, c], heard.V[1, i, c]
+            turns[drawn], drawn = heard.turns[c], drawn + 1
+    T, Y = np.zeros((2, 3)), np.empty((6, _DRAWN), F)
+    for g in range(len(U)):
+        match(V, turns, p, U[g], T, Y)
+        votes = F(0)
+        for c in range(_DRAWN):
+            m = Y[0, c] ** 2 + Y[1, c] ** 2
+            votes += (m * m) * (m * m)
+        out[g] = votes / _DRAWN
+    return out

@@ -153,3 +153,14 @@ def room(rng, voices, arrays, reverberation, rate=16_000):
         box.add_source(centre + offset, signal=voice)
     sounds = box.simulate(return_premix=True)[:, :, : len(voices[0])].transpose(0, 2, 1)
     return sounds, offsets / np.linalg.norm(offsets, axis=1, keepdims=True)
+
+
+def diffuse(rng, positions, seconds, rate=16_000):
+    """A room's background: pink noise from all sides alike, (time, sensors), of power 1."""
+    count = round(seconds * rate)
+    f = np.fft.rfftfreq(count, 1 / rate)
+    gaps = np.linalg.norm(positions[:, None] - positions, axis=-1)
+    mixing = np.linalg.cholesky(np.sinc(2 * f[:, None, None] * gaps / SOUND) + 1e-3 * np.eye(len(gaps)))
+    spectra = (mixing @ complex_noise(rng, len(f), len(gaps), 1))[..., 0] / np.sqrt(f + 50)[:, None]
+    noise = np.fft.irfft(spectra, count, axis=0)
+    return noise / noise.std()
