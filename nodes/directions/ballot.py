@@ -56,7 +56,9 @@ class Ballot:
         for band, middle in enumerate(middles):
             if abs(turns[middle]) * np.linalg.norm(points, axis=1).mean() > 1:
                 continue  # waves this short are unrelated at the sensors
-            field = rng.standard_normal((frames, 2 * len(waves)), F).view(np.complex64) @ (cos + 1j * sin)[band]
+            field = (
+                rng.standard_normal((frames, 2 * len(waves)), F).view(np.complex64) @ (cos + 1j * sin)[band]
+            )
             count = Onsets(1, len(points), BETA).add(field[:, None], np.arange(frames), self.cells, 0)
             self.cells.bins[:count] = middle
             cast(self.cells.vectors, self.cells.bins, 0, count, *self._tables, self.votes, self._chance)

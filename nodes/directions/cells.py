@@ -50,7 +50,10 @@ class Onsets:
 
     def add(self, frames: np.ndarray, ends: np.ndarray, ring: Cells, total: int) -> int:
         """Add the cells of `frames` (frames, bins, n) to a ring that has had `total`; give its new total."""
-        x, state = read_only(frames.astype(np.complex64, copy=False)), (self._history, self._past, self._bustle)
+        x, state = (
+            read_only(frames.astype(np.complex64, copy=False)),
+            (self._history, self._past, self._bustle),
+        )
         total = _gather(x, read_only(ends), self._count, self._beta, *self.bins, *state, *ring, total)
         self._count += len(frames)
         return total
@@ -150,7 +153,7 @@ def _leading(history: np.ndarray, f: int, newest: int, depth: int, beta: float, 
 
 @lean_kernel
 def _phases(v: np.ndarray, out: np.ndarray) -> bool:
-    """out (2, n) ← v's living entries, with sizes that are equal and add up to 1, if there are two or more."""
+    """out (2, n) ← the living entries of v, with equal sizes that add up to 1. False unless two live."""
     least, living = 0.0, 0
     for z in v:
         least += 1e-3 / len(v) * (z.real**2 + z.imag**2)

@@ -30,7 +30,13 @@ class Layout(NamedTuple):
 
 @kernel
 def pick(
-    heard: Heard, votes: np.ndarray, array: Layout, given: bool, U: np.ndarray, C: np.ndarray, strength: np.ndarray
+    heard: Heard,
+    votes: np.ndarray,
+    array: Layout,
+    given: bool,
+    U: np.ndarray,
+    C: np.ndarray,
+    strength: np.ndarray,
 ) -> int:
     """Fill the first rows of U, C and `strength`, and return how many: all, if their number is `given`."""
     w, chance, grid, lean, cells = heard.w, heard.chance, array.grid, array.lean, len(heard.w)
@@ -69,7 +75,13 @@ def pick(
 
 @lean_kernel
 def _weigh(
-    heard: Heard, vote: np.ndarray, base: np.ndarray, luck: np.ndarray, doubted: np.ndarray, lean: np.ndarray, g: int
+    heard: Heard,
+    vote: np.ndarray,
+    base: np.ndarray,
+    luck: np.ndarray,
+    doubted: np.ndarray,
+    lean: np.ndarray,
+    g: int,
 ) -> tuple[float, float, float]:
     """A direction's share of the votes beyond luck, the evidence for it, and its share of its own frames."""
     w, times = heard.w, heard.times
@@ -80,7 +92,9 @@ def _weigh(
         frame_room += w[c] * (1 - heard.chance[c])
         squares += part * part
         mean += w[c] * luck[0, c]
-        variance += w[c] ** 2 * (luck[1, c] - luck[0, c] ** 2 + F(0.3) * heard.doubt[c] * lean[heard.bands[c], g])
+        variance += w[c] ** 2 * (
+            luck[1, c] - luck[0, c] ** 2 + F(0.3) * heard.doubt[c] * lean[heard.bands[c], g]
+        )
         if c == len(w) - 1 or times[c + 1] != times[c]:
             won, room, dominance = won + frame_won, room + frame_room, dominance + frame_won**2 / frame_room
             frame_won = frame_room = 1e-30

@@ -77,7 +77,13 @@ def cast(
 
 @lean_kernel
 def tally(
-    heard: Heard, votes: np.ndarray, lean: np.ndarray, base: np.ndarray, gain: np.ndarray, luck: np.ndarray, doubted: np.ndarray
+    heard: Heard,
+    votes: np.ndarray,
+    lean: np.ndarray,
+    base: np.ndarray,
+    gain: np.ndarray,
+    luck: np.ndarray,
+    doubted: np.ndarray,
 ) -> None:
     """gain (G,) ← Σ w · (votes above base), less what background noise could account for.
 

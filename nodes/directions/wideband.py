@@ -17,7 +17,9 @@ MOST_COUNTED = 8  # sources found without being asked for
 class Wideband:
     """Keeps the cells of the last few `memory` samples; for a summary, an even sample of all."""
 
-    def __init__(self, geometry: Geometry, turns: np.ndarray, speed: float, tracked: bool, summary: bool) -> None:
+    def __init__(
+        self, geometry: Geometry, turns: np.ndarray, speed: float, tracked: bool, summary: bool
+    ) -> None:
         """`turns` are the bins' cycles a metre. `tracked` input is averaged already."""
         self.summary = summary
         self._onsets = Onsets(len(turns), len(geometry.points), 0.0 if tracked else BETA)
