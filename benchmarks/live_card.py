@@ -1,4 +1,4 @@
-"""A long live run from the virtual sound card, recorded, with the page open: python benchmarks/live_card.py [MINUTES]"""
+"""A long live run, recorded and with the page open: python benchmarks/live_card.py [MINUTES]"""
 
 import json
 import re
