@@ -113,7 +113,7 @@ class Diagnosis:
         if heard := np.median(shared) > 0.25:
             suspects = shared < 0.02
             # Coherent narrowband sources can cancel at a sensor, but then the other levels differ too.
-            if not self._waves.narrow or levels[~suspects].max() < 3 * levels[~suspects].min():
+            if not self._waves.narrow or levels[~suspects].max() < 2 * levels[~suspects].min():
                 self._deaf[living[suspects]] = True
         if self._unsigned and self._waves.narrow and heard:
             self._reversed[self._waves.reversed(x, living[~self._deaf[living]])] = True

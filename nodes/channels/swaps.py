@@ -39,9 +39,12 @@ def find_order(
             order = linear_sum_assignment(misses**2 * living + slack * (1 - np.eye(n)))[1]
             offset += misses[usual, order][living[order]].mean()
         best = min(best, order, key=price)
+    rotation = min((np.roll(usual, k) for k in range(1, n)), key=mismatch)
+    if (best != usual).sum() > 2 and mismatch(rotation) < mismatch(best) + 0.02 * span:
+        best = rotation  # a slipped frame is the usual cause, and settles the sensors that are alike
     left = mismatch(best)
     tied = bool((abs(apart(expected - expected[:, None])) < max(2 * left, 0.02 * span)).sum() > n)
-    convincing = left < mismatch(usual) / 3 and left < 0.1 * span
+    convincing = left < mismatch(usual) / 4 and left < 0.05 * span
     if convincing and period:  # receivers have phases of their own, which some order may fit by luck
         convincing = _luck(int(living.sum()), int((best != usual).sum()), left / period) < 0.01
     return (best if convincing else usual), tied

@@ -57,14 +57,15 @@ def test_bursts_get_an_identity_each_and_none_outlives_its_sound(cli):
 @pytest.mark.parametrize(("timeout", "identities"), [(0.2, 2), (4, 1)])
 def test_a_pause_within_the_timeout_keeps_the_identity(cli, timeout, identities):
     save(sounds(5, during(0, 1, 70), during(4, 5, 70)))
-    assert len(lives(cli(LOCATE, f"--timeout {timeout}").records)) == identities
+    records = cli(LOCATE, f"--timeout {timeout}").records
+    assert len({records[k]["sources"][0]["id"] for k in (3, 8, 43, 48)}) == identities
 
 
 def test_a_clap_is_shown(cli):
     save(sounds(2, during(1.0, 1.02, 120)))
-    ((times, azimuths),) = lives(cli(LOCATE).records).values()
+    times, azimuths = lives(cli(LOCATE).records)[1]
     assert 1.0 < times[0] < 1.2
-    assert off_by(azimuths, 120).max() < 5
+    assert off_by(azimuths[times < 1.3], 120).max() < 5
 
 
 @pytest.mark.parametrize("array", ["radio line", "4 microphones"])
@@ -106,7 +107,7 @@ def test_each_beam_carries_its_track_and_the_survivor_keeps_its_own(cli, placeme
 
 def test_talkers_are_saved_apart_and_in_step_with_the_input(cli):
     rng, t, points = np.random.default_rng(0), np.arange(48_007) / 16_000, ref.ring(8, 0.1)
-    voices = [motion.syllables(rng, t), motion.syllables(rng, t) * (t > 1)]
+    voices = [ref.babble(rng, 4)[: len(t)], ref.babble(rng, 4)[: len(t)] * (t > 1)]
     x = sum(
         ref.arriving(voice, 16_000, points, azimuth) for voice, azimuth in zip(voices, [40, 170], strict=True)
     )

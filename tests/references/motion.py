@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .directions import LIGHT, SOUND, apart, complex_noise, line, ring, towards
+from .directions import LIGHT, SOUND, apart, babble, complex_noise, line, ring, towards
 
 CARRIER = 1e9
 ARRAYS = {
@@ -26,26 +26,11 @@ def scene(rng, array, courses, seconds, snr=20.0, powers=(0, 0), talking=False):
         if radio:
             wave = complex_noise(rng, len(t), 1) * np.exp(2j * np.pi * CARRIER * lead)
         else:  # noise at 16 times the rate, read at each microphone's own times
-            sound = syllables(rng, t) if talking else rng.normal(size=len(t))
+            sound = babble(rng, seconds + 1)[: len(t)] if talking else rng.normal(size=len(t))
             fine = 16 * np.fft.irfft(np.fft.rfft(sound), 16 * len(t))
             wave = np.interp(16 * rate * (t[:, None] + lead), np.arange(len(fine)), fine)
         x += 10 ** (power / 20) * wave * np.isfinite(azimuth)[:, None]
     return (0.05 * x).astype(np.complex64 if radio else np.float32), rate, CARRIER if radio else None
-
-
-def syllables(rng, t):
-    """Like speech: about four bursts a second, of harmonics on a gliding pitch, under changing formants."""
-    sound, start, pitch = np.zeros(len(t)), 0.0, rng.uniform(100, 220)
-    while start < t[-1]:
-        length = rng.uniform(0.1, 0.3)
-        part = slice(*t.searchsorted([start, start + length]))
-        age = t[part] - start
-        tones = pitch * rng.uniform(0.85, 1.15) * np.arange(1, 5000 // pitch)
-        shape = 0.1 + np.exp(-(((tones[:, None] - rng.uniform(300, 4000, 3)) / 250) ** 2)).sum(1)
-        phases = np.outer(age + rng.uniform(-0.3, 0.3) * age**2, tones) + rng.random(len(tones))
-        sound[part] = np.sin(2 * np.pi * phases, dtype=np.float32) @ shape * np.sin(np.pi * age / length) ** 0.5
-        start += length + rng.uniform(0.02, 0.15)
-    return sound / sound.std()
 
 
 def crossing(rng):

@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from references import directions as ref
+from references import motion
+
+from mainlobe.nodes import Beams, Tracks
+from mainlobe.pipeline import Field, InputError, Message, Stream
+
+FIELDS = "azimuth", "azimuth_std", "elevation", "elevation_std", "strength"
+
+
+def reports(rows, samples=None, every=100):
+    """One report a row of azimuths, ten a second."""
+    samples = samples or Stream.of_samples(10 * every, 4, np.float32)
+    stream = samples.derive("directions", dict.fromkeys(FIELDS, Field.of(float)))
+    for k, azimuths in enumerate(rows):
+        values = np.array([(a % 360, 0.5, np.nan, np.nan, 0.3) for a in azimuths]).reshape(-1, 5).T
+        yield Message(stream, k * every, every, dict(zip(FIELDS, values, strict=True)))
+
+
+def ids(rows, **settings):
+    return [report["id"].tolist() for report in Tracks(**settings).run(reports(rows))]
+
+
+def test_identities_follow_the_sources_and_not_the_rows():
+    assert ids([[10, 200], [201, 11], [12], [], [202, 100, 12]]) == [[1, 2], [2, 1], [1], [], [2, 3, 1]]
+
+
+def test_a_source_goes_round_through_zero():
+    assert ids([[300 + 6 * k] for k in range(100)]) == [[1]] * 100
+
+
+def test_an_id_is_never_used_again():
+    assert ids([[50], [], [], [], [50]], timeout=0.25) == [[1], [], [], [], [2]]
+
+
+@pytest.mark.parametrize("resolution", [0, 10, 30])
+def test_sources_that_blend_as_they_cross_come_out_as_themselves(resolution):
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        courses, seconds = motion.crossing(rng)
+        times = np.arange(0.1, seconds, 0.1)
+        truth = np.array([course(times) for course in courses]).T
+        rows = [[a.mean()] if np.ptp(a) < resolution else rng.permutation(a) for a in truth]
+        rows = [row + 0.5 * rng.normal(size=len(row)) for row in rows]
+        assert motion.kept(list(zip(times, ids(rows), rows, strict=True)), courses, seconds), seed
+
+
+def test_sources_that_meet_and_turn_back_in_plain_sight_are_not_exchanged():
+    gaps = 4 + 20 * (1 + np.cos(np.linspace(0, 2 * np.pi, 100)))
+    assert ids([[90 - gap, 90 + gap] for gap in gaps]) == [[1, 2]] * 100
+
+
+def test_a_source_that_stops_on_its_way_leaves_the_other_its_identity():
+    rows = [[90, 30 + k][: 1 + (k < 30)] for k in range(200)] + [[90, 60]]
+    found = ids(rows)
+    assert {row[0] for row in found} == {1}
+    assert found[-1] == [1, 3]
+
+
+def beams(x, rate, positions, azimuths, every, lost=(0, 0), **facts):
+    """The beams of sources that stand still, (sources, time), with NaN where no message came."""
+    whole = Message.of_samples(x, rate, positions=positions, **facts)
+    tracks = list(Tracks().run(reports([azimuths] * (len(x) // every), whole.stream, every)))
+    node, out = Beams(), np.full((len(azimuths), len(x)), np.nan, x.dtype)
+    node.connect(tracks[0].stream, whole.stream)
+    parts = [whole.cut(0, lost[0]), whole.cut(lost[1], len(x))]
+    for message in node.run(sorted(tracks + parts, key=lambda message: message.stop)):
+        out[:, message.start : message.stop] = message["data"].reshape(len(azimuths), -1)
+    return out
+
+
+@pytest.mark.parametrize("dead", [None, 0, np.nan])
+def test_a_wideband_beam_passes_its_source_unchanged_and_nulls_the_other(dead):
+    rng, points, count = np.random.default_rng(0), ref.ring(6, 0.1), 16_123
+    f = np.fft.rfftfreq(count, 1 / 16_000)
+    signals = np.fft.irfft(np.fft.rfft(rng.normal(size=(2, count))) * (f > 400) * (f < 3000), count)
+    x = sum(ref.arriving(s, 16_000, points, a) for s, a in zip(signals, [40, 130], strict=True))
+    if dead is not None:
+        x[:, 2] = dead
+    errors = (beams(x, 16_000, points, [40, 130], 1600) - signals)[:, 300:-300]
+    assert errors.std(1).max() < 0.03 * signals.std()
+
+
+def test_a_gap_stays_a_gap_in_the_beams():
+    rng, points = np.random.default_rng(0), ref.ring(5, 0.4)
+    signal = ref.complex_noise(rng, 1000)
+    x = signal[:, None] * ref.steering(points, 77).T
+    signal[230:450] = np.nan
+    np.testing.assert_allclose(beams(x, 1000, points, [77], 100, (230, 450), carrier=ref.LIGHT)[0], signal)
+
+
+def test_beams_name_the_input_that_they_lack():
+    (report,) = reports([[10]])
+    with pytest.raises(InputError, match="put Tracks"):
+        Beams()(report)
+    with pytest.raises(InputError, match="second input"):
+        Beams()(Tracks()(report)[0])
