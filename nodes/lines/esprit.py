@@ -16,8 +16,11 @@ def shift_poles(basis: np.ndarray) -> np.ndarray:
     return np.diagonal(np.linalg.pinv(vectors) @ np.array(shifts) @ vectors, axis1=1, axis2=2).T
 
 
-def esprit(values: np.ndarray, most: int) -> np.ndarray:
-    """Up to `most` poles of `values` (*shape, channels), as in `Model`. Of real data's mirror images, one."""
+def esprit(values: np.ndarray, most: int, clear: bool = False) -> np.ndarray:
+    """Up to `most` poles of `values` (*shape, channels), as in `Model`. Of real data's mirror images, one.
+
+    With `clear`, none unless the singular values show the rank.
+    """
     hankel, real = Hankel(values.shape), values.dtype.kind != "c"
     most = min(most * (1 + real), hankel.rows - hankel.rows // min(hankel.pencil), hankel.columns)
     if most < 1 or not values.any():
@@ -26,7 +29,9 @@ def esprit(values: np.ndarray, most: int) -> np.ndarray:
     # The rank is at a clear step in the singular values, or else where they sink into the floor.
     steps = sigma[:-1] / np.maximum(sigma[1:], 1e-6 * sigma[0])
     rank = int(steps[:most].argmax()) + 1 if len(steps) else 1
-    if len(steps) and steps[rank - 1] < 30:
+    if clear and not (len(steps) and steps[rank - 1] > 2):
+        return np.empty((0, values.ndim - 1), complex)
+    if not clear and len(steps) and steps[rank - 1] < 30:
         rank = max(rank, int(np.count_nonzero(sigma[:most] > 1.3 * sigma[-1])))
     factors = shift_poles(U[:rank].T.reshape(*hankel.pencil, rank))
     poles = np.log(factors + 1e-300) * values.shape[:-1]

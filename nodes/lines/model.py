@@ -162,6 +162,16 @@ class Model:
         else:
             self.gain = self.damping_gain = self.variance = self._root = np.empty(0)
 
+    @cached_property
+    def decaying(self) -> bool:
+        """Whether most of the signal dies away, as in a ring-down."""
+        if not self.damped:
+            return False
+        dying = np.real(self.poles).sum(1) < -0.3
+        return bool(
+            3 * dying.sum() > self.lines and 1.5 * self.gain[dying].sum() > self.gain[self.free > 0].sum()
+        )
+
     def changed(self, free: np.ndarray, tolerance: float = ROUGH) -> "Model":
         """Refitted with other freedoms. A damping that is not free is 0."""
         poles = np.where((free & DAMPING)[:, None], self.poles, 1j * np.imag(self.poles))
@@ -187,6 +197,12 @@ class Model:
     def residual(self) -> np.ndarray:
         """(channels, *shape), 0 in the gaps."""
         return self.samples.on_grid(self.fit.residual)
+
+    @cached_property
+    def misfits(self) -> np.ndarray:
+        """Of each channel."""
+        rows = self.fit.residual.reshape(self.samples.grid.channels, -1)
+        return np.vecdot(rows, rows)
 
     @cached_property
     def amplitude_variances(self) -> np.ndarray:

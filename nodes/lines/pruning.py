@@ -48,7 +48,7 @@ class Pruning:
         shown = np.maximum(shown, model.samples.floor)
         faint = (model.free == FREQUENCY | DAMPING) & (model.damping_gain < shown)
         # Among clearly damped lines, a faint damping is more likely small than 0.
-        if not faint.any() or (2 * faint.sum() < model.damped and not model.exact):
+        if not faint.any() or (model.decaying and 2 * faint.sum() < model.damped and not model.exact):
             return None
         for lines in (faint.nonzero()[0], apart(model, faint.nonzero()[0], model.damping_gain)):
             if self._may_try("damping", model, len(lines)):

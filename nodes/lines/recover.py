@@ -84,7 +84,7 @@ class LineFollower:
         solver, kind = Solver(grid, self.method, band, self.count), (grid.shape, grid.real)
         noise = solver.solve(self._last[1] if self._last and self._last[0] == kind else None)
         self._last = kind, (noise.model.poles, noise.model.free)
-        arrays = describe(noise, rates, band, self.channels)
+        arrays = describe(noise, solver.plain, solver.whitening, rates, band, self.channels)
         return LineSpectrum(
             **arrays,
             filled=grid.restore(solver.filled(noise)) if fill else np.empty(0),

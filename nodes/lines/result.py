@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .model import Model
 from .noise import Noise
 from .peaks import wrapped
 from .refine import FREQUENCY
 from .search import separation
+from .whitening import response
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,14 @@ class LineSpectrum:
 
 
 def describe(
-    noise: Noise, rate: np.ndarray, band: tuple[float, float] | None, channels: bool
+    noise: Noise,
+    plain: Model,
+    whitening: float,
+    rate: np.ndarray,
+    band: tuple[float, float] | None,
+    channels: bool,
 ) -> dict[str, np.ndarray]:
-    """The arrays of `LineSpectrum`, but for `filled`."""
+    """The arrays of `LineSpectrum`, but for `filled`. `plain` has the same poles, without the `whitening`."""
     model, samples = noise.model, noise.samples
     first, total, lengths = samples.first, len(model.poles), samples.tiles.size
     unit = np.where(samples.alive, samples.unit * samples.grid.scale, np.nan)
@@ -69,12 +76,16 @@ def describe(
     places = wrapped(np.imag(model.poles[first:]) / (2 * np.pi), lengths)
     resolved = _resolved(noise, places, place_std)
 
-    left = (model.fit.residual.reshape(len(unit), -1) ** 2).sum(1)
-    weights = model.fit.weights.T * unit
-    amplitudes = weights[first:total]
+    amplitudes = model.fit.weights.T[first:total] * unit
     along, across = (
-        np.sqrt(model.amplitude_variances * level[:, None] * left / (model.misfit + 1e-300))[:, first:] * unit
+        np.sqrt(model.amplitude_variances * level[:, None] * model.misfits / (model.misfit + 1e-300))[
+            :, first:
+        ]
+        * unit
     )
+    if whitening:
+        gain = response(model, whitening)[first:]
+        amplitudes, along, across = amplitudes / gain, along / abs(gain), across / abs(gain)
     if first:
         flip = places[:, :1] < 0
         places, amplitudes = np.where(flip, -places, places), np.where(flip, amplitudes.conj(), amplitudes)
@@ -84,7 +95,7 @@ def describe(
     if band is not None:
         order = order[(band[0] <= places[order, 0]) & (places[order, 0] <= band[1])]
     axis, channel = 0 if samples.dimensions == 1 else slice(None), slice(None) if channels else 0
-    step = rate / lengths
+    step, (offset, slopes, rest) = rate / lengths, _baseline(plain)
     return {
         "frequency": (places * step)[order, axis],
         "frequency_std": (place_std * step)[order, axis],
@@ -95,10 +106,19 @@ def describe(
         "phase": np.arctan2(np.imag(amplitudes), np.real(amplitudes))[order, channel],
         "phase_std": (across / np.maximum(size, across / np.pi + 1e-320))[order, channel],
         "resolved": resolved[order],
-        "offset": (np.real(weights[:first]).sum(0) + samples.centre * samples.grid.scale)[channel],
-        "trend": (np.real(weights[total:]).T * step)[channel, axis],
-        "noise": (np.sqrt(left * samples.parts / (2 * model.spare)) * unit)[channel],
+        "offset": offset[channel],
+        "trend": (slopes * step)[channel, axis],
+        "noise": rest[channel],
     }
+
+
+def _baseline(model: Model) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each channel's offset, rise over each dimension, and residual's root mean square."""
+    samples, weights = model.samples, np.real(model.fit.weights)
+    unit = np.where(samples.alive, samples.unit * samples.grid.scale, np.nan)
+    offset = weights[:, : samples.first].sum(1) * unit + samples.centre * samples.grid.scale
+    rest = np.sqrt(model.misfits * (samples.parts / (2 * model.spare))) * unit
+    return offset, weights[:, len(model.poles) :] * unit[:, None], rest
 
 
 def _resolved(noise: Noise, places: np.ndarray, std: np.ndarray) -> np.ndarray:

@@ -6,10 +6,12 @@ from .model import ROUGH, Model
 from .noise import Noise, cost
 from .peaks import Periodogram, distinct, wrapped
 from .refine import DAMPING, FREQUENCY
+from .whitening import whitening_factor
 
 MAX_LINES = 128
-_FEW_SAMPLES = 200  # complex numbers: below this, a crowd of lines can pass for noise
+_FEW_SAMPLES = 100  # complex numbers: below this, a crowd of lines can pass for noise
 DAMPED = 4.5  # the gain, over the level, that shows a damping: three standard errors
+_PATIENCE = 2  # rounds that prove no line
 _WIDE = 64  # bins whose typical power a peak must stand out of
 
 
@@ -22,20 +24,24 @@ class Search:
         """Whether the search ran out of lines."""
         self._quietest = np.inf  # the lowest level against which a peak was taken
 
+    def anew(self) -> "Search":
+        """For samples in another unit."""
+        self._quietest = np.inf
+        return self
+
     def room(self, model: Model) -> int:
         """How many more lines the samples can bear."""
         samples = model.samples
-        each = 1 + samples.dimensions * (0.5 + 0.5 * (2 * model.damped > model.lines)) / samples.channels
+        each = 1 + samples.dimensions * (0.5 + 0.5 * model.decaying) / samples.channels
         return min(self.most - model.lines, int((model.spare - 0.15 * model.spent - 0.5) / each))
 
-    def grow(self, model: Model) -> Noise:
-        """Add lines for as long as peaks stand out."""
-        stalls = 0
+    def grow(self, model: Model, until_red: bool = False) -> Noise:
+        """Add lines for as long as peaks stand out or, with `until_red`, till whitening would serve better."""
+        idle, noise = 0, self._loosened(Noise(model))
         while True:
-            model = self._loosened(model)
-            noise = Noise(model)
+            model = noise.model
             self.full = model.lines >= self.most and not model.exact
-            if model.exact or stalls > 1 or (room := self.room(model)) < 1:
+            if model.exact or idle >= _PATIENCE or (room := self.room(model)) < 1:
                 return noise
             poles, gain = self._candidates(noise, min(room, 12 + model.lines // 2))
             if not len(poles):
@@ -43,45 +49,53 @@ class Search:
             grown = self._thinned(model.extended(poles, gain), noise.ratio / 2)
             if grown.misfit > model.misfit - 0.1 * gain and grown.lines <= model.lines:
                 return noise
-            stalls += grown.lines <= model.lines and grown.misfit > 0.7 * model.misfit
-            model = grown
+            noise = self._loosened(Noise(grown))
+            if (grown := noise.model).misfit > 0.4 * model.misfit and not grown.exact:
+                if until_red and whitening_factor(grown):
+                    return noise
+                # Coloured noise never runs out of peaks, so go on only while they prove to be lines.
+                new = slice(len(model.poles), None)
+                proven = (grown.gain[new] > (0 if noise.white else 1.5) * noise.at_lines[1][new]).any()
+                idle += -0.5 * (idle > 0) if proven else grown.misfit > 0.8 * model.misfit
 
-    def crowded(self, model: Model) -> bool:
+    def crowded(self, model: Model, most: int = _FEW_SAMPLES) -> bool:
         """Whether what is left could be lines like those found, too many for any one to stand out."""
-        weakest = model.gain[model.samples.first :].min(initial=np.inf) if model.lines else 0.0
-        few = (model.spare + model.spent) * model.samples.channels <= _FEW_SAMPLES
-        return few and not model.exact and weakest < 4 * model.misfit
+        if model.exact or (model.spare + model.spent) * model.samples.channels > most:
+            return False
+        return not model.lines or model.gain[model.samples.first :].min() < 4 * model.misfit
 
     def look_ahead(self, model: Model) -> Model:
         """Add peaks that do not stand out. If they are lines, the misfit collapses once all are in."""
-        best, retreats = model, 2
-        while not model.exact:
+        best, retreats, noise = model, 2, Noise(model)
+        while not (model := noise.model).exact:
             if self.room(model) < 1:
                 if (retreats := retreats - 1) < 0 or model.lines < 4 or model.misfit > 0.02 * best.misfit:
                     break
                 first = model.samples.first
-                model = model.without(first + model.gain[first:].argsort()[: model.lines // 2])
-            places, heights = Noise(model).periodogram.peaks(model.misfit / model.samples.each / 2)
+                noise = Noise(
+                    model := model.without(first + model.gain[first:].argsort()[: model.lines // 2])
+                )
+            places, heights = noise.periodogram.peaks(model.misfit / model.samples.each / 2)
             if not len(places):
                 break
             chosen = distinct(places, heights, model.samples.tiles.size, 0.0, 0.5, 1 + model.lines // 10)
-            poles = self._poles(model, places[chosen], -0.1 * (2 * model.damped > model.lines))
-            model = self._loosened(model.extended(poles, tolerance=3 * ROUGH))
-            best = min(best, model, key=cost)
+            poles = self._poles(model, places[chosen], -0.1 * model.decaying)
+            noise = self._loosened(Noise(model.extended(poles, tolerance=3 * ROUGH)))
+            best = min(best, noise.model, key=cost)
         return best
 
-    def _loosened(self, model: Model) -> Model:
-        """Free the dampings that show. Where many do, the others are likely to."""
-        shown = DAMPED * min(model.level, self._quietest)
-        if model.exact or model.damped == model.lines or model.damping_gain.max() <= shown:
-            return model
-        wanted = (model.damping_gain > shown) & (model.free == FREQUENCY)
-        count = np.count_nonzero(wanted)
-        if count and 3 * (count + model.damped) > model.lines + 2:
+    def _loosened(self, noise: Noise) -> Noise:
+        """Free the dampings that show. In a ring-down, the others are likely to."""
+        model = noise.model
+        gain = model.damping_gain * (model.free == FREQUENCY)
+        if model.exact or gain.max(initial=0) <= DAMPED * min(model.level, self._quietest):
+            return noise
+        wanted = gain > DAMPED * noise.at_lines[0]
+        if model.decaying and wanted.any():
             wanted = model.free == FREQUENCY
-        if not count or np.count_nonzero(wanted) * model.samples.dimensions > 1.5 * model.spare:
-            return model
-        return model.changed(model.free | DAMPING * wanted)
+        if not 0 < np.count_nonzero(wanted) * model.samples.dimensions < 1.5 * model.spare:
+            return noise
+        return Noise(model.changed(model.free | DAMPING * wanted))
 
     def _thinned(self, model: Model, ratio: float) -> Model:
         """Without the lines that others have made needless."""
@@ -93,7 +107,7 @@ class Search:
         """Starting poles, and their gain. A line that dies early shows best in a short first stretch."""
         model, samples = noise.model, noise.samples
         best = self._standing_out(noise, noise.periodogram, 0.0, most)
-        if len(best[0]) and not model.damped:
+        if len(best[0]) and not model.decaying:
             return best[:2]
         shape, shrink, seen = samples.grid.shape, 1, samples.grid.seen
         while samples.size >= 6 * (shrink := shrink * (4 if len(shape) == 1 else 2)) ** len(shape):
@@ -138,10 +152,10 @@ class Search:
         if not len(places):
             return places, 0.0, 0.0
         leakage = samples.leakage * stretch.prod() ** 0.5 if len(places) > 1 else 0.0
-        chosen = distinct(places, heights, spectrum.lengths, leakage, 1.0 if model.damped else 0.4, most)
+        chosen = distinct(places, heights, spectrum.lengths, leakage, 1.0 if model.decaying else 0.4, most)
         if not lowest:
             self._quietest = min(self._quietest, floors[chosen].min())
-        decay = decay or -0.1 * (2 * model.damped > model.lines)
+        decay = decay or -0.1 * model.decaying
         return self._poles(model, places[chosen] * stretch, decay), heights[chosen].sum(), heights[0]
 
     def _matter(self, noise: Noise, places: np.ndarray, heights: np.ndarray) -> np.ndarray:

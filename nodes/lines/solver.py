@@ -6,13 +6,15 @@ from ...pipeline import InputError
 from .convex import emac
 from .esprit import esprit
 from .grid import Grid, TooFewSamples
-from .model import Samples
+from .model import Model, Samples
 from .noise import Noise, cost
 from .progress import Progress
 from .pruning import Pruning
 from .reweighted import reweighted
 from .search import MAX_LINES, Search
+from .whitening import whitened, whitening_factor
 
+_SMALL = 256  # values: up to here a Hankel solver is cheap enough to try on what may be mere noise
 Start = tuple[np.ndarray, np.ndarray]  # a model's `poles` and `free`
 
 
@@ -30,6 +32,8 @@ class Solver:
         self.grid, self.method, self.count = grid, method, count
         self.samples, self.search = Samples(grid, Progress()), Search(band)
         self.used, self.converged = "fit" if method == "auto" else method, True
+        self.whitening = 0.0
+        """The factor of the filter that the samples went through, if their noise was red."""
         self._completions: dict[str, np.ndarray] = {}
         if self.samples.each < (least := least_samples(len(grid.shape), grid.real)):
             raise TooFewSamples(
@@ -46,38 +50,61 @@ class Solver:
 
     def solve(self, start: Start | None = None) -> Noise:
         """The lines, as the noise that they leave. `start` is the answer for similar samples."""
+        samples, warm = self.samples, False
         if self.method in ("emac", "reweighted"):
-            noise = self._from_completion(self.method)
-        elif start is not None and len(start[0]) > self.samples.first and self._bears(len(start[0])):
-            noise = self.search.grow(self.samples.fit(*start, 1e-3 * self.samples.energy, self.samples.fine))
+            model = self._from_completion(self.method)
+        elif warm := start is not None and self._bears(len(start[0])):
+            model = samples.fit(*start, 1e-3 * samples.energy, samples.fine)
         else:
-            noise = self._from_peaks()
+            model = samples.baseline()
+        noise = self.search.grow(model, until_red=True)
+        if not noise.white and whitening_factor(noise.model):
+            noise = self._in_red_noise(Pruning()(noise).model)
+        elif not warm and self.search.crowded(noise.model, _SMALL) and self.method in ("auto", "fit"):
+            noise = self._in_a_crowd(noise)
         noise = self._with_even_channels(noise)
-        self._fullest = noise.model
+        self._fullest = self._unwhitened(noise.model) if self.whitening else noise.model
         noise = Pruning(self.count or 0)(noise)
         if self.count is not None:
             noise = self._counted(noise, self.count)
         self.converged &= noise.model.converged
+        self.plain = self._unwhitened(noise.model) if self.whitening else noise.model
         return noise
 
-    def _bears(self, lines: int) -> bool:
-        return self.samples.each > lines * least_samples(len(self.grid.shape), self.grid.real)
+    def _bears(self, poles: int) -> bool:
+        least = least_samples(len(self.grid.shape), self.grid.real)
+        return self.samples.first < poles < self.samples.each / least
 
-    def _from_peaks(self) -> Noise:
-        noise = self.search.grow(self.samples.baseline())
-        if self.search.crowded(noise.model):
-            if (ahead := self.search.look_ahead(noise.model)) is not noise.model:
-                noise = self.search.grow(ahead)
-            if self.method == "auto" and self.search.crowded(noise.model):
-                other = self._from_completion("reweighted")
-                noise = other if cost(other.model) < cost(noise.model) else noise
+    def _in_red_noise(self, model: Model) -> Noise:
+        factor = whitening_factor(model)
+        if factor:
+            samples = Samples(whitened(self.grid, factor), self.samples.progress)
+            noise = self.search.anew().grow(samples.fit(model.poles, model.free))
+            model = self._unwhitened(Pruning()(noise).model)
+            if whitening_factor(model):  # or else slow lines had passed for noise
+                self.whitening = factor
+                return noise
+        return self.search.anew().grow(self.samples.fit(model.poles, model.free))
+
+    def _unwhitened(self, model: Model) -> Model:
+        return self.samples.fit(model.poles, model.free, self.samples.floor, steps=0)
+
+    def _in_a_crowd(self, noise: Noise) -> Noise:
+        search = self.search
+        if search.crowded(noise.model) and (ahead := search.look_ahead(noise.model)) is not noise.model:
+            noise = search.grow(ahead)
+        small = self.grid.complete or (search.crowded(noise.model) and self.grid.values.size <= _SMALL)
+        if self.method == "auto" and small and search.crowded(noise.model, _SMALL):
+            other = self._from_completion("reweighted", clear=self.grid.complete)
+            if other.lines:
+                noise = min(noise, search.grow(other), key=lambda noise: cost(noise.model))
         return noise
 
-    def _from_completion(self, name: str) -> Noise:
+    def _from_completion(self, name: str, clear: bool = False) -> Model:
         values, baseline = self._completion(name), self.samples.baseline()
         values = (values - self.samples.centre) / self.samples.unit * self.samples.alive
-        poles = esprit(values, min(self.search.room(baseline) // 2, 48))
-        return self.search.grow(Pruning()(Noise(baseline.extended(poles))).model)
+        poles = esprit(values, min(self.search.room(baseline) // 2, 48), clear)
+        return Pruning()(Noise(baseline.extended(poles))).model
 
     def _completion(self, name: str) -> np.ndarray:
         if name not in self._completions:
@@ -93,17 +120,18 @@ class Solver:
 
     def _with_even_channels(self, noise: Noise) -> Noise:
         """Weigh each channel by its noise, where they differ: they may not even share a unit."""
-        model, samples = noise.model, self.samples
+        model, samples = noise.model, noise.samples
         if samples.channels == 1 or model.exact:
             return noise
-        seen = self.grid.seen.reshape(-1, self.grid.channels).sum(0)
-        power = (model.fit.residual.reshape(len(seen), -1) ** 2).sum(1) / np.maximum(seen - model.spent, 1)
+        seen = samples.grid.seen.reshape(-1, self.grid.channels).sum(0)
+        power = model.misfits / np.maximum(seen - model.spent, 1)
         noisy = power > samples.floor / self.grid.count
         if not noisy.any() or power[noisy].max() < (2 + 30 / model.spare) * power[noisy].min():
             return noise
         units = samples.unit * np.sqrt(np.where(noisy, power, power.max()))
-        self.samples, self.search = Samples(self.grid, samples.progress, units), Search(self.search.band)
-        return self.search.grow(self.samples.fit(model.poles, model.free))
+        return self.search.anew().grow(
+            Samples(samples.grid, samples.progress, units).fit(model.poles, model.free)
+        )
 
     def _counted(self, noise: Noise, count: int) -> Noise:
         model, first = noise.model, self.samples.first
@@ -120,5 +148,5 @@ class Solver:
         if self.method in self._completions:
             guess = self._completions[self.method]
         else:
-            guess = (noise.model if noise.white else self._fullest).signal()
+            guess = (self.plain if noise.white else self._fullest).signal()
         return np.where(self.grid.seen, self.grid.values, np.where(self.samples.alive, guess, np.nan))

@@ -1,0 +1,31 @@
+"""Red noise leaks far from where it is strong. The filter x[t] − a · x[t − 1] levels it, and keeps the poles."""
+
+import numpy as np
+
+from .grid import Grid
+from .model import Model
+
+
+def whitening_factor(model: Model) -> float | None:
+    """The factor a that suits this model's residual, if that is red and few samples would be lost."""
+    grid = model.samples.grid
+    if len(grid.shape) > 1 or model.exact or model.decaying or model.spare < 24:
+        return None
+    pairs = (grid.seen[1:] & grid.seen[:-1]).T
+    if np.count_nonzero(pairs) < 0.8 * grid.count:
+        return None
+    before, after = model.residual[:, :-1] * pairs, model.residual[:, 1:] * pairs
+    factor = np.vdot(before, after) / (np.linalg.norm(before) * np.linalg.norm(after) + 1e-300)
+    # Only noise that is strongest near 0: a factor with a phase would notch whichever line was not yet found.
+    return float(np.real(factor)) if np.real(factor) > 0.7 else None
+
+
+def whitened(grid: Grid, factor: float) -> Grid:
+    values, seen = np.zeros_like(grid.values), np.zeros_like(grid.seen)
+    values[1:], seen[1:] = grid.values[1:] - factor * grid.values[:-1], grid.seen[1:] & grid.seen[:-1]
+    return grid.with_values(values, seen)
+
+
+def response(model: Model, factor: float) -> np.ndarray:
+    """(poles, 1): what the filter multiplies each amplitude by."""
+    return 1 - factor * np.exp(-model.poles / model.samples.size)
