@@ -45,9 +45,9 @@ def _write_samples(path: Path, spec: str, array: str | None, options: SourceOpti
     run, stream = launch(job, RunOptions()), job.stream
     if not (run and (samples := run.figures()["source"].captured)):
         return say("No sample came.")
-    lost = writer.loses(stream)
+    lost = writer.loses(stream) if stream.kind == "samples" else []
     note = f" This format does not keep their {', '.join(lost)}: SigMF and WAV do." if lost else ""
-    say(f"Wrote {samples / stream.rate:,.6g} s of {stream.channels}-channel samples to {path}.{note}")
+    say(f"Wrote {samples:,} samples a channel to {path}.{note}")
 
 
 def _write_results(path: Path, recording: Recording, name: str, seconds: float | None) -> None:

@@ -1,9 +1,10 @@
 """Reading and writing files, beside the bare library calls that give the same samples.
 
-`python benchmarks/bench_drivers.py` streams 10 GB files instead, and prints the memory that each takes.
+`python benchmarks/bench_drivers.py` instead prints the memory of commands on 10 GB files. That needs Linux.
 """
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -129,27 +130,36 @@ def writing(folder, x):
         )
 
 
-def peak_memory(folder, size=10**10):
-    """Each sparse file's name, and what a process that streams all of it says."""
+def sparse_files(folder, size=10**10):
+    """Files of zeros that take no room on the disk, in eight channels."""
     with h5py.File(folder / "a.h5", "w") as file:
         file.create_dataset("x", (size // 32, 8), "f4", chunks=(4096, 8))
     np.lib.format.open_memmap(folder / "a.npy", "w+", "f4", (size // 32, 8))
     soundfile.write(folder / "a.wav", np.zeros((1, 8)), 48000, "FLOAT")
-    (folder / "a.sigmf-meta").write_text('{"global": {"core:datatype": "cf32_le"}}')
-    code = (
-        "import resource, sys; from mainlobe.drivers import open_source\n"
-        "size = sum(message['data'].nbytes for message in open_source(sys.argv[1], rate=48000))\n"
-        "print(f'{size / 1e9:.1f} GB in {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:.0f} MB')"
-    )
-    for path in (folder / f"a.{suffix}" for suffix in ("cf32", "sigmf-data", "wav", "npy", "h5")):
-        if path.suffix not in (".npy", ".h5"):
-            with path.open("ab") as file:
-                file.truncate(size)
-        yield path.name, subprocess.check_output([sys.executable, "-Wignore", "-c", code, path], text=True)
-        path.unlink()
+    (folder / "a.sigmf-meta").write_text('{"global": {"core:datatype": "cf32_le", "core:num_channels": 8}}')
+    for name in ("a.cf32", "a.sigmf-data", "a.wav"):
+        with (folder / name).open("ab") as file:
+            file.truncate(size)
+
+
+def peak_megabytes(folder, arguments):
+    command = [sys.executable, "-m", "mainlobe.app", *arguments.split()]
+    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    return usage.ru_maxrss * 1024 / 1e6
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for file_name, result in peak_memory(Path(scratch)):
-            print(file_name, result, end="", flush=True)
+        sparse_files(Path(scratch))
+        tracking = "--rank 1 --window 256 --channels 0,1 --rate 2.4M"
+        for job in [
+            *(f"track a.{suffix} {tracking}" for suffix in ("sigmf-data", "wav", "npy", "h5")),
+            "locate a.cf32 --array kraken:0.2 --interleaved 5 --rate 2.4M --carrier 433M",
+        ]:
+            first, whole_file = (peak_megabytes(scratch, job + end) for end in (" --seconds 1", ""))
+            print(
+                f"{job}: {whole_file:.0f} MB ({first:.0f} MB for the first second, with any compiling)",
+                flush=True,
+            )

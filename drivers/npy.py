@@ -50,7 +50,7 @@ def time_is_last(name: object, shape: tuple[int, ...], options: SourceOptions) -
         if shape[0] <= 64 and shape[1] >= max(4096, 256 * shape[0]):
             raise InputError(
                 f"{name} has shape {shape}, and arrays are (time, channel): give --transpose if it has "
-                f"{shape[0]} channels, or --no-transpose if it has {shape[1]}"
+                f"{shape[0]} channels, or --transpose=false if it has {shape[1]}"
             )
     return len(shape) == 2 and bool(options.transpose)
 

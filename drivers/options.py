@@ -39,7 +39,7 @@ class SourceOptions:
     """Whether a .npy file or HDF5 dataset is stored as (channel, time)."""
 
     iq: bool | None = None
-    """Whether pairs of real channels are I and Q. By default a sound file's name and chunks tell."""
+    """Pair real channels as I and Q; `--iq=false` does not. By default the file's name and header tell."""
 
     all_frames: bool = False
     """Keep a radio's calibration and unsynchronised stretches, which are otherwise gaps."""

@@ -1,6 +1,6 @@
 """The even grid that a table's times lie on, though rows are missing and times are rounded."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from ..pipeline import InputError
 _EXACT, _JITTER = 0.01, 0.3  # steps by which a time may miss the grid
 
 
-class Fit(NamedTuple):
+@dataclass
+class Fit:
     index: np.ndarray  # of each time
     step: float
     miss: float  # the worst, in steps

@@ -41,7 +41,7 @@ def test_all_that_is_known_is_kept(cli, capture, name, recorded):
     if recorded:
         assert cli("record", capture, "in.h5").status == 0
     outcome = cli("export", "in.h5" if recorded else capture, name)
-    assert (outcome.status, outcome.err) == (0, f"Wrote 0.2 s of 3-channel samples to {name}.\n")
+    assert (outcome.status, outcome.err) == (0, f"Wrote 200 samples a channel to {name}.\n")
     clip = read(name)
     assert_array_equal(clip.data, GAPPED)
     assert (clip.rate, clip.carrier, clip.start_time) == (1000, 433.92e6, 1714564800.25)

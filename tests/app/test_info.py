@@ -1,5 +1,6 @@
 """What `info` and `devices` say, and sound cards through the commands."""
 
+import re
 import time
 
 import numpy as np
@@ -34,6 +35,15 @@ def test_every_real_source_is_described_or_names_the_option_that_it_needs(cli, d
         else:
             (facts,), clip = outcome.records, read(path)
             assert (facts["samples"], facts["channels"], facts["rate"]) == (*clip.data.shape, clip.rate)
+
+
+def test_each_way_out_of_an_unclear_shape_works(cli):
+    np.save("a.npy", np.ones((2, 5000)))
+    options = re.findall(r"--\S+", cli("info a.npy --rate 1").refusal)
+    assert [cli("info a.npy --rate 1 --json", option).records[0]["channels"] for option in options] == [
+        2,
+        5000,
+    ]
 
 
 def test_devices_are_listed_as_sources(cli, cards):
