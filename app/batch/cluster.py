@@ -30,7 +30,7 @@ class Cluster:
     insecure: bool = False
 
     def __post_init__(self) -> None:
-        if not find_spec("distributed"):
+        if not (find_spec("distributed") and find_spec("cryptography")):
             raise InputError("batch needs Dask: pip install 'mainlobe[batch]'")
         if self.workers is not None and (self.scheduler or self.workers < 1):
             raise InputError(
@@ -79,6 +79,7 @@ class Cluster:
                         threads_per_worker=1,
                         memory_limit=0,  # with one, a worker that nears it pauses for ever
                         host=_LOOPBACK,
+                        security=True,  # keys for this run alone, or any local user could send it code
                         dashboard_address=None,  # pyright: ignore[reportArgumentType]
                         scheduler_kwargs={"dashboard": False, "dashboard_address": f"{_LOOPBACK}:0"},
                         silence_logs=logging.CRITICAL,
