@@ -42,7 +42,7 @@ class Onsets:
     """Frames → cells. A bin's covariance keeps `beta` of its past each frame."""
 
     def __init__(self, bins: int, sensors: int, beta: float) -> None:
-        self.bins = 0, bins
+        self.bins: tuple[int, int] = 0, bins
         """Those to take cells from."""
         self._beta, self._count = beta, 0
         self._history = np.zeros((_DEPTH, bins, sensors), np.complex64)

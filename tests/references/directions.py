@@ -164,3 +164,15 @@ def diffuse(rng, positions, seconds, rate=16_000):
     spectra = (mixing @ complex_noise(rng, len(f), len(gaps), 1))[..., 0] / np.sqrt(f + 50)[:, None]
     noise = np.fft.irfft(spectra, count, axis=0)
     return noise / noise.std()
+
+
+def silences(rng, positions, seconds, rate=16_000):
+    """What microphones pick up when there is no source, by name."""
+    turn = 2 * np.pi * np.arange(round(seconds * rate))[:, None] / rate
+    hiss = 1e-3 * rng.normal(size=(len(turn), len(positions)))
+    return {
+        "hiss": hiss,
+        "DC and hum": hiss + 0.2 + 0.3 * np.sin(50 * turn),
+        "buzz": hiss + sum(0.03 / k**1.5 * np.sin(60 * k * turn + k) for k in range(1, 16, 2)),
+        "room noise": hiss + 0.02 * diffuse(rng, positions, seconds, rate),
+    }
