@@ -34,7 +34,7 @@ def locating_chain(
     complex_ = "complex" in stream.fields["data"].dtype
     if complex_ and stream.carrier is None and directions.speed is None and band is None:
         raise InputError("complex samples need their carrier: give it with --carrier, or --speed for sound")
-    crossing = distances(points).max() / speed  # seconds that a wave takes over the array
+    crossing = float(distances(points).max()) / speed  # seconds that a wave takes over the array
     if stream.carrier is not None and crossing * (band[1] - band[0] if band else stream.rate) < (
         0.05 if band else 1
     ):
@@ -86,7 +86,7 @@ def _usual_band(stream: Stream, points: np.ndarray, speed: float) -> tuple[float
     top = 0.45 * stream.rate
     if stream.carrier is not None:
         return (-top if "complex" in stream.fields["data"].dtype else top / 50), top
-    extents = np.linalg.svd(points, compute_uv=False) / math.sqrt(len(points))
+    extents = (np.linalg.svd(points, compute_uv=False) / math.sqrt(len(points))).tolist()
     top = min(top, speed / extents[0] * (25 if extents[1] < 0.02 * extents[0] else 2.5))
     if abs(speed / SOUND - 1) < 0.1 and top > 4 * _SPEECH[0]:  # in air
         return _SPEECH[0], min(top, max(_SPEECH[1], 0.25 * speed / extents[0]))

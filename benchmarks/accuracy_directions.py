@@ -141,13 +141,11 @@ def sky():
                 messages = node.run(messages)
             (found,), k = messages, index if options else 0
             off = found["azimuth"][k] - at["azimuth_deg"], found["elevation"][k] - at["elevation_deg"]
-            print(
-                f"{key}: azimuth {off[0]:+.1f}°, elevation {off[1]:+.1f}°, among {len(found['azimuth'])} found"
-            )
+            print(f"{key}: azimuth {off[0]:+.1f}°, elevation {off[1]:+.1f}°, of {len(found['azimuth'])}")
 
 
 def jump(draws=20):
-    """Seconds from a jump until the reports show the new direction first, and until they show it alone."""
+    """Seconds from a jump until the new direction comes first, and until it is alone."""
     rng, ring, line = np.random.default_rng(3), ref.ring(4, 0.032), ref.line(8, 0.5)
     for name in ("sound", "radio"):
         delays = []

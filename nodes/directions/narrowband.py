@@ -121,7 +121,7 @@ class Search:
                 other if other.cost < best.cost else best._replace(directions=np.roll(best.directions, -1, 0))
             )
         best = self.fit(best.directions, steps=0) if count > 1 else best
-        if count > 1 and self.n < 12 and not lattice:  # the sidelobes of a few sensors trap a greedy search
+        if count > 1 and self.n < 12:  # the sidelobes of a few sensors trap a greedy search
             grid, gross = self.manifold.grid, fewer is None or self.gross(fewer)
             for first in grid[:: len(grid) // _RESTARTS + 1] if gross else ():
                 if self.explains(best):

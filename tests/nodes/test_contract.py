@@ -47,12 +47,13 @@ class Joined(Node):
         return [out for m in messages for out in self.node(m)]
 
 
-def narrowband():
-    return [nodes.Covariance(beta=0.9, window=8, interval=0.02), nodes.Directions(interval=0.02)]
+def directions():
+    bins = [Window(64, hop=32, taper="hann"), Spectrum(band=(300, 2100))]
+    return [*bins, nodes.Covariance(beta=0.6, interval=0), nodes.Opit(1), nodes.Directions(interval=0.02)]
 
 
 CHAINS = {
-    "score": lambda: [Joined(narrowband(), nodes.Score())],
+    "score": lambda: [Joined(directions(), nodes.Score())],
     "window": lambda: [Window(8)],
     "window-overlap": lambda: [Window(50, hop=20, taper="hann", pad=True)],
     "window-sparse": lambda: [Window(5, hop=12)],

@@ -60,6 +60,18 @@ def arriving(signal, rate, positions, azimuth, elevation=0.0, speed=SOUND):
     return np.fft.irfft(np.fft.rfft(signal)[:, None] * turn, len(signal), axis=0)
 
 
+def echoing(rng, signal, rate, positions, azimuth, reverberation):
+    """As `arriving`, followed by as much energy again in echoes from all sides, which thicken and fade."""
+    delays = 0.003 + 0.4 * reverberation * rng.random(300) ** 1.5
+    gains = rng.choice([-1, 1], 300) * 10 ** (-3 * delays / reverberation) / np.sqrt(delays)
+    sides = towards(rng.uniform(0, 360, 300), np.degrees(np.arcsin(rng.uniform(-1, 1, 300))))
+    lags = delays - (positions - positions.mean(0)) @ sides.T / SOUND
+    spectra = np.exp(-2j * np.pi * np.fft.rfftfreq(4096, 1 / rate)[:, None, None] * lags) @ gains
+    responses = np.fft.irfft(spectra / np.linalg.norm(gains), axis=0)
+    echoes = np.fft.rfft(signal)[:, None] * np.fft.rfft(responses, len(signal), axis=0)
+    return arriving(signal, rate, positions, azimuth) + np.fft.irfft(echoes, len(signal), axis=0)
+
+
 def babble(rng, seconds, rate=16_000):
     """A stand-in for speech: syllables of a gliding pitch or of hiss, through three formants, with pauses."""
     parts, pitch = [], rng.uniform(100, 220)

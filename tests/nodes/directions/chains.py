@@ -18,6 +18,17 @@ class Baseband(Node):
         yield Message(self._output, message.start, message.count, {"data": data})
 
 
+class Audible(Node):
+    """Any samples as sound."""
+
+    def prepare(self, stream):
+        self._output = replace(stream, carrier=None)
+        return self._output
+
+    def process(self, message):
+        yield Message(self._output, message.start, message.count, message.arrays)
+
+
 def narrowband(**settings):
     covariance = Covariance(beta=0.9, window=8, interval=0.02)
     return [Baseband(), covariance, Opit(rank=5), Directions(interval=0.04, **settings)]
@@ -31,10 +42,7 @@ CHAINS = {
     "directions-narrowband": lambda: narrowband(spectrum=True),
     "directions-narrowband-summary": lambda: narrowband(summary=True),
     "directions-wideband": lambda: [*bins(beta=0.6, interval=0), Opit(rank=1), Directions(interval=0.04)],
-    "directions-wideband-summary": lambda: [
-        *bins(beta=0.6, interval=0),
-        Opit(rank=1),
-        Directions(summary=True),
-    ],
+    "directions-spectra-summary": lambda: [Audible(), *bins()[:2], Directions(summary=True)],
+    "directions-spectra": lambda: [Audible(), *bins()[:2], Directions(interval=0.04, spectrum=True)],
     "directions-music": lambda: [*bins(beta=0.9, interval=0.08), Directions(2, method="music")],
 }
