@@ -64,7 +64,8 @@ class Command:
     @property
     def url(self):
         until(lambda: "http://" in "".join(self.err) or not self._readers[-1].is_alive())
-        assert (found := re.search(r"http://\S+", "".join(self.err))), self.err
+        found = re.search(r"http://\S+", "".join(self.err))
+        assert found, self.err
         return found[0]
 
     @property

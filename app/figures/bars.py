@@ -82,7 +82,7 @@ class Support(_Bars):
 
     title = "Support of the subspace"
     kinds = ("subspace",)
-    every = 0.5
+    every = 1.0
 
     def build(self) -> None:
         self.bar_axes("channel", "share (%)", 0, self.history.streams["subspace"].channels)

@@ -34,7 +34,7 @@ class Digest:
         self._whole, self._length, self.streams = whole, length, {}
         self._names: dict[str, str] = {}
         self._due: dict[str, float] = {}
-        self._channel, self._last = 0, None
+        self._channel, self._last, self._picture = 0, None, None
         streams = list(streams)
         sizes = [s.meta.get("size", length) for s in streams if s.kind == "lines"]
         self._size = sizes[-1] if sizes else None  # the spectrum then resolves what the lines' window does
@@ -59,6 +59,11 @@ class Digest:
         if self._last:
             yield from self._metered(self._levels.drain())
             yield from self._pictures(self._last)
+
+    def drawn_channel(self, samples: Message) -> Message:
+        """That channel alone. Another digest knows it by its number here."""
+        alone = samples.derive(data=samples["data"][:, [self._channel]])
+        return replace(alone, stream=replace(alone.stream, meta={"channel": self._channel}))
 
     def _learn(self, stream: Stream) -> None:
         needs = {"directions": {"azimuth"}, "lines": {"frequency", "amplitude"}, "subspace": {"eigenvalues"}}
@@ -123,8 +128,10 @@ class Digest:
             yield from self._pictures(message)
 
     def _pictures(self, message: Message) -> Iterator[Message]:
-        channel = {"channel": np.array([self._channel])}
-        yield self._made("waveform", message, self._waveform.picture() | channel)
+        channel = {"channel": np.array([message.stream.meta.get("channel", self._channel)])}
+        if (picture := self._waveform.picture()) is not self._picture:  # else it is being held in view
+            self._picture = picture
+            yield self._made("waveform", message, picture | channel)
         yield self._made("spectrum", message, self._periodogram.picture())
 
 

@@ -56,13 +56,15 @@ class Panel:
     title: str
     kinds: ClassVar[tuple[str, ...]]
     """What it draws, of the kinds in a `History`."""
-    every: ClassVar[float] = 0.25
+    every: ClassVar[float] = 0.3
     """Seconds from one drawing to the next, on a live page."""
     plot: Any
 
     def __init__(self, history: History, look: Look) -> None:
         self.history, self.look = history, look
         self.build()
+        for renderer in self.plot.renderers:  # nothing is selected, and each update costs by the model
+            renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)
 
     def build(self) -> None:
         raise NotImplementedError

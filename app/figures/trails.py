@@ -11,7 +11,7 @@ from .panel import Panel, decibels, frequency_unit, table, time_unit
 
 
 class _AgainstTime(Panel):
-    every = 0.12
+    every = 0.15
 
     def time_axes(self, y_label: str, y: Any = (0, 1)) -> None:
         self.axes(

@@ -30,7 +30,7 @@ class Feed(Node):
         aside: bool = False,
         length: int | None = None,
     ) -> None:
-        """For an `aside`, it also publishes the samples themselves."""
+        """For an `aside`, it also publishes the samples of the channel that is drawn."""
         self._publish, self._whole, self._on_change, self._aside = publish, whole, on_change, aside
         self._length, self.frozen = length, False
 
@@ -43,7 +43,8 @@ class Feed(Node):
     def process(self, message: Message) -> None:
         if message.stream.name == "source":
             self._arrivals.append((message.stop, time.time()))
-            self._send([message] * self._aside)
+            if self._aside:
+                self._send([self.digest.drawn_channel(message)])
         self._send(self.digest(message))
 
     def flush(self) -> None:
