@@ -88,7 +88,7 @@ def main(seconds):
     p50, p95, p99 = np.percentile(ages, [50, 95, 99])
     print(f"Painted {len(ages) / elapsed:.1f} updates a second, with {len(errors)} script errors.")
     print(
-        f"Age in ms: median {p50:.0f}, p95 {p95:.0f}, p99 {p99:.0f}; {np.mean(ages <= 100):.1%} within 100 ms."
+        f"Age in ms: median {p50:.0f}, p95 {p95:.0f}, p99 {p99:.0f}; {np.mean(ages <= 100):.1%} within 100."
     )
     skipped = [line.strip() for line in demo.err if "fell behind" in line] or ["Nothing was skipped."]
     print(f"The demo played {looks[-1][2] - looks[0][2]:.1f} s of signal in {elapsed:.1f} s.", *skipped)

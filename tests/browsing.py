@@ -88,3 +88,57 @@ class Command:
                 self.wait()
             finally:
                 self.process.kill()
+
+
+class Tab:
+    """A page that notes its errors and requests, and gives what its panels hold."""
+
+    def __init__(self, browser, url):
+        self.page = page = browser.new_page(viewport={"width": 1366, "height": 680})
+        self.errors, self.requests = [], []
+        page.set_default_timeout(120_000)
+        page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("request", lambda request: self.requests.append(request.url))
+        page.on("websocket", lambda socket: self.requests.append(socket.url))
+        page.goto(url)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.page.close()
+
+    def becomes(self, state):
+        self.page.wait_for_selector(f"#state.{state}")
+
+    def column(self, panel, name, beside=None):
+        """Of the panel's first table that has this column, and the other if one is named."""
+        script = """([panel, name, beside]) => {
+            const tables = Bokeh.documents[0].get_model_by_name(panel).renderers.map((r) => r.data_source.data);
+            return Array.from(tables.find((data) => name in data && (beside ?? name) in data)?.[name] ?? []);
+        }"""
+        return self.page.evaluate(script, [panel, name, beside])
+
+    def painted(self):
+        """The panels whose canvas holds a picture."""
+        script = """() => Bokeh.documents[0].roots().filter((root) => root.renderers).filter((plot) => {
+            const canvas = Bokeh.index.find_one(plot).export("png").canvas;
+            const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+            return canvas.width > 100 && new Set(new Uint32Array(pixels.buffer)).size > 30;
+        }).map((plot) => plot.name)"""
+        self.page.wait_for_function("() => window.Bokeh?.documents[0]?.is_idle", polling=100)
+        return set(self.page.evaluate(script))
+
+    def slide(self, control, share):
+        """Click this far along a slider, and give the value that it then shows."""
+        bar = self.page.locator(f"#{control} .noUi-base")
+        size = bar.bounding_box()
+        self.page.mouse.click(size["x"] + 1 + share * (size["width"] - 2), size["y"] + size["height"] / 2)
+        return self.shown(control)
+
+    def shown(self, control):
+        return self.page.inner_text(f"#{control} .bk-slider-value")
+
+    def press(self, control, label):
+        self.page.locator(f"#{control}").get_by_text(label, exact=True).click()

@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from .panel import Panel, decibels, frequency_unit, table
+from .panel import Panel, decibels, table
+from .units import frequency_unit
 
 _STANDS_OUT = 3.0  # dB above the noise, for an eigenvalue to be drawn bright
 _METER_DEPTH = 60.0  # dB
-_MOST_METERS = 256
+_MOST_METERS, _MOST_FLAGS = 256, 16
 
 
 class _Bars(Panel):
@@ -15,7 +16,16 @@ class _Bars(Panel):
         self.plot.xgrid.visible = False
         self.plot.xaxis.ticker.update(min_interval=1, desired_num_ticks=4)
         self._bars = table("x", "top", "colour", "width", "bottom")
-        self.plot.vbar("x", "width", "top", "bottom", source=self._bars, fill_color="colour", line_color=None)
+        self.plot.vbar(
+            "x",
+            "width",
+            "top",
+            "bottom",
+            source=self._bars,
+            fill_color="colour",
+            fill_alpha=0.85,
+            line_color=None,
+        )
 
     def bars(self, x: np.ndarray, top: np.ndarray, colours: list[str], width: float = 1.0) -> None:
         bottom = self.plot.y_range.start
@@ -107,7 +117,14 @@ class Meters(_Bars):
         self.bar_axes("channel", "level (dB FS)", 0, self.history.streams["levels"].channels)
         self._flags, self._peaks = table("x", "y", "text", "colour"), table("x", "y", "width")
         self.plot.rect("x", "y", "width", 2, source=self._peaks, height_units="screen", color=self.look.ink)
-        self.text(self._flags, angle=np.pi / 2, anchor="center_left", color="colour", text_font_style="bold")
+        self.text(
+            self._flags,
+            angle=np.pi / 2,
+            anchor="center_left",
+            color="colour",
+            text_font_style="bold",
+            size=0.8,
+        )
 
     def draw(self) -> None:
         report, look, axis = self.history.latest["levels"], self.look, self.plot.y_range
@@ -127,6 +144,7 @@ class Meters(_Bars):
             "width": [0.75 * width] * sum(~dead),
         }
         flagged = np.flatnonzero(dead | clipped)
+        flagged = flagged[np.diff(flagged * _MOST_FLAGS // len(x), prepend=-1) > 0]
         self._flags.data = {
             "x": x[flagged].tolist(),
             "y": [axis.start + 2] * len(flagged),

@@ -73,7 +73,7 @@ def choose(history: History) -> list[type[Panel]]:
 
     if "directions" in streams:
         chosen += [Compass, *[DirectionTrail] * lasting("directions")]
-    elif subspace and "frequencies" not in subspace.meta:
+    elif subspace and not lines and "frequencies" not in subspace.meta:
         chosen += [*[EigenvalueTrail] * lasting("subspace"), Eigenvalues]
     if lines and "dimensions" in lines.meta:
         chosen += [LineMap]

@@ -145,7 +145,8 @@ def _lines(message: Message, channel: int) -> Arrays:
     amplitude = np.abs(message["amplitude"])
     if amplitude.ndim > 1:
         amplitude = amplitude[:, min(channel, amplitude.shape[1] - 1)]
-    return {"frequency": message["frequency"], "amplitude": amplitude}
+    ids = message.arrays.get("id", np.arange(len(amplitude)))
+    return {"frequency": message["frequency"], "amplitude": amplitude, "id": ids}
 
 
 def _subspace(message: Message) -> Arrays:

@@ -4,8 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from .history import Box, duration
+from .history import Box
 from .panel import Panel, table
+from .units import duration
 
 _WIDTH, _HEIGHT = 0.84, 0.78  # of a box, in columns and rows
 _BUSY = 0.8  # a load that is drawn as a fault
@@ -54,6 +55,7 @@ class Graph(Panel):
         graph, look = self.history.graph, self.look
         x, y = np.array([self._places[box.name] for box in graph]).T
         load = np.array([min(box.load or np.nan, 1) for box in graph])
+        overloaded = (load > _BUSY) & (not self.history.whole)  # else it runs as fast as it can
         self._boxes.data = {
             **{
                 "x": x,
@@ -64,7 +66,10 @@ class Graph(Panel):
             },
             "name": [box.name if len(box.name) < 19 else f"{box.name[:17]}…" for box in graph],
             "text": [_doing(box) for box in graph],
-            "colour": [look.fault if box.skipped or (box.load or 0) > _BUSY else look.dim for box in graph],
+            "colour": [
+                look.fault if box.skipped or busy else look.dim
+                for box, busy in zip(graph, overloaded, strict=True)
+            ],
         }
 
     def _link(self, start: str, end: str) -> tuple[list[float], list[float]]:

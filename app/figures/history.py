@@ -68,7 +68,7 @@ class History:
         self.graph: list[Box] = []
         self.directions = Trail(5, whole)  # azimuth, its error, elevation, id, colour
         self.truth = Trail(2, whole)  # azimuth, emitter
-        self.lines = Trail(2, whole)  # frequency, amplitude
+        self.lines = Trail(3, whole)  # frequency, amplitude, id
         self.eigenvalues = Trail(2, whole)  # value, its place from 0; the noise has −1
         self._wearers: dict[int, int] = {
             -1 - k: k for k in range(COLOURS)
@@ -84,7 +84,7 @@ class History:
         elif kind == "lines" and arrays["frequency"].ndim == 1:
             middle = time - message.count / 2 / message.stream.rate
             strongest = slice(None if self.counts[kind] == 1 else _MOST_LINES)
-            self.lines.add(middle, arrays["frequency"][strongest], arrays["amplitude"][strongest])
+            self.lines.add(middle, *(arrays[name][strongest] for name in ("frequency", "amplitude", "id")))
         elif kind == "subspace" and "rank" in arrays:
             values = np.append(arrays["noise"], arrays["eigenvalues"][:_MOST_EIGENVALUES])
             self.eigenvalues.add(time, values, np.arange(len(values)) - 1)
@@ -131,6 +131,13 @@ class History:
         elif kind == "subspace" and "rank" not in arrays and before["noise"].shape == arrays["noise"].shape:
             arrays["eigenvalues"], arrays["noise"] = mean("eigenvalues"), mean("noise")
 
+    def mean_lines(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each line's frequency and amplitude, from its power over all the reports that have lines."""
+        time, frequency, amplitude, ids = self.lines.columns()
+        line, power = np.unique(ids, return_inverse=True)[1], np.nan_to_num(amplitude) ** 2 + 1e-300
+        total = np.bincount(line, power)
+        return np.bincount(line, power * frequency) / total, np.sqrt(total / max(len(np.unique(time)), 1))
+
     def tracks(self) -> list[dict[str, float]]:
         """Each track's span and medians, the most often seen first."""
         time, azimuth, std, elevation, ids, colour = self.directions.columns()
@@ -152,12 +159,6 @@ class History:
                 }
             )
         return sorted(tracks, key=lambda track: -track["reports"])
-
-
-def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{1e3 * seconds:.3g} ms"
-    return f"{seconds:.3g} s" if seconds < 999 else f"{seconds:,.0f} s"
 
 
 def _median(values: np.ndarray) -> float:

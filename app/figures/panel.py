@@ -138,14 +138,3 @@ def table(*columns: str) -> ColumnDataSource:
 def decibels(power: np.ndarray) -> np.ndarray:
     """NaN where there is none."""
     return 10 * np.log10(np.where(power > 0, power, np.nan))
-
-
-def time_unit(seconds: float) -> tuple[float, str]:
-    """The unit in which to draw a stretch of this length, in seconds and by name."""
-    units = (86_400.0, "days"), (3600.0, "h"), (60.0, "min"), (1.0, "s"), (1e-3, "ms")
-    return next((unit for unit in units if seconds > (0.5 if unit[0] <= 1 else 5) * unit[0]), (1e-6, "µs"))
-
-
-def frequency_unit(hertz: float) -> tuple[float, str]:
-    units = (1e6, "MHz"), (1e3, "kHz"), (1.0, "Hz"), (1e-3, "mHz")
-    return next((unit for unit in units if hertz >= 2 * unit[0]), (1e-6, "µHz"))

@@ -10,6 +10,7 @@ from ...pipeline import InputError, Message, Stream
 from ..printing import printer_for
 from ..printing.printer import number
 from .history import History
+from .units import describe_input
 
 _MOST_ROWS = 500
 
@@ -137,15 +138,6 @@ class Report:
         heads = "id", "from s", "to s", angle, "± °", "elevation °"
         colours = [int(track["colour"]) for track in tracks]
         return Table("Tracks, by their medians", heads, [*rows], colours, len(tracks) > _MOST_ROWS)
-
-
-def describe_input(stream: Stream, length: int | None = None) -> str:
-    parts = [f"{stream.channels} channel{'s' * (stream.channels > 1)} at {stream.rate:,.6g} Hz"]
-    if stream.rate >= 1e6:
-        parts = [parts[0].replace(f"{stream.rate:,.6g} Hz", f"{stream.rate / 1e6:g} MHz")]
-    parts += [f"carrier {stream.carrier / 1e6:,g} MHz"] if stream.carrier else []
-    seconds = (length or 0) / stream.rate
-    return " · ".join(parts + [f"{seconds:,.{0 if seconds > 1000 else 2}f} s"] * (seconds > 0.005))
 
 
 def new_page(name: str | None, stem: str) -> Path:

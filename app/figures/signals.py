@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from .panel import Panel, decibels, frequency_unit, table, time_unit
+from .panel import Panel, decibels, table
 from .sketches import FILLED, MISSING
+from .units import frequency_unit, time_unit
 
 _DEPTH = 100.0  # dB: the most that is shown below the peak
 
 
 class Spectrum(Panel):
-    """The periodogram, and on it the lines that were recovered: for a whole run, those of every window."""
+    """The periodogram, and on it the lines that were recovered: for a whole run, their means."""
 
     kinds = ("spectrum", "lines")
 
@@ -28,9 +29,7 @@ class Spectrum(Panel):
         history, tops = self.history, np.empty(0)
         if "lines" in history.latest:
             report = history.latest["lines"]
-            found = (
-                history.lines.columns()[1:] if history.whole else (report["frequency"], report["amplitude"])
-            )
+            found = history.mean_lines() if history.whole else (report["frequency"], report["amplitude"])
             tops = decibels(found[1] ** 2)
             self._lines.data = {"x": found[0] / self._unit, "y": tops}
         if "spectrum" in history.latest:
@@ -44,7 +43,7 @@ class Spectrum(Panel):
 class Waveform(Panel):
     """The samples, with filled gaps in the colour of a fault, and a tint over all that was missing."""
 
-    title = "Waveform (gaps in red)"
+    title = "Waveform (gaps tinted)"
     kinds = ("waveform",)
 
     def build(self) -> None:

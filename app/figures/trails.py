@@ -7,7 +7,8 @@ from bokeh.models import FixedTicker
 
 from .compass import is_half
 from .history import SPAN, Trail
-from .panel import Panel, decibels, frequency_unit, table, time_unit
+from .panel import Panel, decibels, table
+from .units import frequency_unit, time_unit
 
 
 class _AgainstTime(Panel):
@@ -70,7 +71,7 @@ class LineTrail(_AgainstTime):
         self.plot.scatter("x", "y", "size", source=self._found, line_color=None, fill_color=self.look.ink)
 
     def draw(self) -> None:
-        time, frequency, amplitude = self.rows(self.history.lines)
+        time, frequency, amplitude, _ = self.rows(self.history.lines)
         below = np.nan_to_num(decibels((amplitude / (amplitude.max(initial=0) or 1)) ** 2), nan=-60)
         self._found.data = {"x": time, "y": frequency / self._unit, "size": np.clip(8 + below / 10, 2, 8)}
         self.fit(

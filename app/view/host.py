@@ -10,7 +10,7 @@ from typing import Any, Self
 from ...drivers import Publish, Simulator
 from ...pipeline import Change, InputError, Node, Run
 from ..browser import open_browser
-from ..figures.report import describe_input
+from ..figures.units import describe_input
 from ..figures.wiring import Gauges, drawn_nodes
 from ..job import Job
 from ..options import RunOptions

@@ -10,7 +10,7 @@ import numpy as np
 from ...drivers import Simulator
 from ...nodes import Directions, Opit
 from ...pipeline import Run, Stream
-from ..figures.history import duration
+from ..figures.units import duration, frequency
 from .protocol import Control
 
 _MEMORIES = [step * 10.0**power for power in range(-6, 2) for step in (1, 2, 5)]  # seconds
@@ -128,7 +128,7 @@ def _band(stream: Stream, get: Callable[[], Any], put: Callable[[Any], None]) ->
     def read() -> list[int]:
         return [int(np.abs(edges - end).argmin()) for end in get() or edges[[0, -1]]]
 
-    labels = [f"{edge / 1e3:.3g} kHz" if abs(edge) >= 1e3 else f"{edge:.3g} Hz" for edge in edges]
+    labels = [frequency(edge, 3) for edge in edges]
     return Lever(
         Control("band", "Band", "range", labels), read, lambda ends: put(tuple(edges[sorted(ends)].tolist()))
     )

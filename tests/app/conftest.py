@@ -28,6 +28,16 @@ class Outcome:
         return self.err[self.err.index("Error") :]
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from browsing import CHROMIUM, chromium
+
+    if not CHROMIUM:
+        pytest.skip("needs chromium on the PATH")
+    with chromium() as browser:
+        yield browser
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
     """Runs a command in this process, in an empty folder. Text is split at spaces, and paths are not."""
