@@ -15,6 +15,7 @@ from .layout import find_layout, padded, without_units
 MAX_LINE, MAX_COLUMNS = 2**22, 2**15  # characters, and cells
 HEAD_LINES, HEAD_SIZE = 1000, 2**15  # the layout is judged on this many lines, or about this many characters
 CHUNK_SIZE = 2**19
+_MAX_CELL_LINES = 100
 
 _SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|mean|average|avg):?")
 _RULE = re.compile(r"[-=_:+` ]{3,}")
@@ -47,12 +48,14 @@ class Sheet:
         with self._open() as file:
             first = 1 + sum(1 for _ in islice(file, self._first_line - 1))
             while text := file.read(CHUNK_SIZE):
-                parts = [text, self._line(file)]
-                quoted = (text.count('"') + parts[1].count('"')) % 2
-                while quoted and len(parts) < 100:  # a quoted cell goes on
-                    parts.append(self._line(file))
-                    quoted ^= parts[-1].count('"') % 2
-                lines = "".join(parts).removesuffix("\n").split("\n")
+                text += self._line(file)
+                for _ in range(_MAX_CELL_LINES if '"' in text else 0):
+                    if text.count('"') % 2 == 0:
+                        break
+                    text += self._line(file)  # a quoted cell goes on
+                lines = text.split("\n")
+                if not lines[-1]:
+                    lines.pop()
                 yield first, lines
                 first += len(lines)
 
@@ -92,7 +95,7 @@ class Sheet:
             prose = (
                 not any(cells[1:])
                 and kind_of(cells[0]) == "text"
-                and (self.width > 1 or len(words(text)) > 2)
+                and (self.width > 1 or sum(map(str.isalpha, words(text))) > 2)
             )
         if aside := prose or _SUMMARY.fullmatch(cells[0]) is not None:
             warnings.warn(f"{self.path}: line {line} is left out: {text.strip()[:40]!r}", stacklevel=2)

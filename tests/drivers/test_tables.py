@@ -143,6 +143,7 @@ def test_text_is_a_table_whatever_its_extension(table):
         ("time,a\n#DIV/0!,1\n1,2\n2,3\n3,4\n", "on line 2"),
         ("a\n#DIV/0!\n1\n2\n", "on line 2"),
         ("a\n<0.1\n1\n2\n", "on line 2"),
+        ("a\n1\nroughly 0.5\n2\n3\n", "on line 3"),
         ("0.5,x,1.5\n1,2,3\n2,3,4\n", "'x' on line 1"),
         ("time,a\n0,1\n1,2\n2,3,4\n3,4\n", "line 4 has 3 cells"),
         ("time,a\n0,1\n,2\n2,3\n", "line 3 has values but no time"),
