@@ -8,6 +8,7 @@ import numpy as np
 
 from ...pipeline import InputError
 
+_MOST_ENTRIES = 2**19
 _VALUES_AT_ONCE = 2**19  # in a batch of FFTs
 
 
@@ -31,6 +32,8 @@ class Hankel:
         self.shape, self.pencil = shape, tuple(pencil)
         self.reach = tuple(n - k + 1 for n, k in zip(lengths, pencil, strict=True))
         self.rows, self.columns = prod(self.pencil), prod(self.reach) * shape[-1]
+        self.small = self.rows * self.columns <= _MOST_ENTRIES
+        """Whether the matrix may be formed."""
         self._lengths = tuple(map(fast_length, lengths))
         self._axes = tuple(range(-len(lengths), 0))
 
@@ -92,14 +95,12 @@ class Hankel:
         V = np.empty((0, self.columns)) if V is None else V[:rank]
         if len(V) < rank:
             V = np.vstack([V, np.random.default_rng(len(V)).standard_normal((rank - len(V), self.columns))])
-        while True:
-            Q = np.linalg.qr(self.times(spectrum, V).T)[0].T
-            V = self.adjoint_times(spectrum, Q)
-            power, turn = np.linalg.eigh(V.conj() @ V.T)
-            sigma, turn = np.sqrt(np.maximum(power[::-1], 1e-30 + 1e-18 * power[-1])), turn[:, ::-1].T
-            V = (turn / sigma[:, None]) @ V
-            if (sweeps := sweeps - 1) <= 0:
-                return turn @ Q, sigma, V
+        for _ in range(sweeps - 1):
+            V = self.adjoint_times(spectrum, _orthonormal(self.times(spectrum, V))[0])
+        left = _orthonormal(self.times(spectrum, V))[0]
+        right, core = _orthonormal(self.adjoint_times(spectrum, left))
+        v, sigma, uh = np.linalg.svd(core)
+        return uh.conj() @ left, sigma, v.T @ right
 
     def _left(self, U: np.ndarray) -> np.ndarray:
         return self._forward(U.reshape(-1, 1, *self.pencil))
@@ -120,3 +121,8 @@ class Hankel:
     def _batches(self, count: int) -> list[slice]:
         size = max(_VALUES_AT_ONCE // prod(self.shape), 1)
         return [slice(first, first + size) for first in range(0, count, size)]
+
+
+def _orthonormal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    Q, R = np.linalg.qr(rows.T)
+    return Q.T, R
