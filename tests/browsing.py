@@ -115,7 +115,8 @@ class Tab:
     def column(self, panel, name, beside=None):
         """Of the panel's first table that has this column, and the other if one is named."""
         script = """([panel, name, beside]) => {
-            const tables = Bokeh.documents[0].get_model_by_name(panel).renderers.map((r) => r.data_source.data);
+            const plot = Bokeh.documents[0].get_model_by_name(panel);
+            const tables = plot.renderers.map((renderer) => renderer.data_source.data);
             return Array.from(tables.find((data) => name in data && (beside ?? name) in data)?.[name] ?? []);
         }"""
         return self.page.evaluate(script, [panel, name, beside])

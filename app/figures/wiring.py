@@ -21,7 +21,7 @@ def ask_for_spectra(job: Job) -> None:
     """The spatial spectrum is one more array beside the directions, and nothing else depends on it."""
     for step in job.pipeline.steps.values():
         if isinstance(step.part, nodes.Directions):
-            step.part.spectrum = True
+            step.part.spectrum = step.part.spectrum or "unprinted"
 
 
 def drawn_nodes(job: Job) -> list[str]:

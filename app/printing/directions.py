@@ -32,7 +32,8 @@ class DirectionsPrinter(Printer):
 
     def records(self, message: Message) -> Iterator[Record]:
         record = self.stamp(message.stop) | {"sources": by_row(message, self._names)}
-        yield record | ({"spectrum": plain(message["spectrum"][0])} if "spectrum" in message.arrays else {})
+        printed = "spectrum" in message.arrays and self.stream.meta.get("spectrum_printed", True)
+        yield record | ({"spectrum": plain(message["spectrum"][0])} if printed else {})
 
     def rows(self, record: Record) -> Iterator[Sequence[str]]:
         time = f"{record['time']:.2f}"

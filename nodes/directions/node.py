@@ -47,8 +47,9 @@ class Directions(Node):
     """False takes all sources to lie in the horizontal plane."""
     memory: Annotated[float, Meta(gt=0, le=1e9)] = 0.4
     """Seconds in which wideband evidence fades to 1/e."""
-    spectrum: bool = False
-    """Add `spectrum` (1, 360): decibels below the peak, at the azimuths `meta["spectrum_azimuths"]`."""
+    spectrum: bool | Literal["unprinted"] = False
+    """Add `spectrum` (1, 360): decibels below the peak, at the azimuths `meta["spectrum_azimuths"]`.
+    "unprinted" adds it for figures and recordings only."""
 
     changeable = ("sources", "band", "memory")
 
@@ -91,6 +92,7 @@ class Directions(Node):
         if self.spectrum:
             fields["spectrum"] = Field.of(np.float32, len(_SPECTRUM_AXIS))
             meta["spectrum_azimuths"] = _SPECTRUM_AXIS
+            meta["spectrum_printed"] = self.spectrum is True
         self._output = stream.derive("directions", fields, **meta)
         nothing = {name: np.empty((0, *f.shape), f.dtype) for name, f in stream.fields.items()}
         self._estimator.take(Message(stream, 0, 0, nothing), slice(0))  # these two compile the kernels
