@@ -66,18 +66,18 @@ def faults(rng, array, talking):
 
 def main(draws):
     warnings.simplefilter("ignore", UserWarning)
-    print(
-        "| Scene | Identities kept | Jump: median, worst | False alarms | Reversal found |\n|---|---|---|---|---|"
-    )
+    print("| Scene | Identities kept | Jump: median, worst | False alarms | Reversal found |")
+    print("|---|---|---|---|---|")
     for array, talking in SCENES:
         kept, delays, alarms = (
             np.array([trial(np.random.default_rng(seed), array, talking) for seed in range(draws)])
             for trial in (crossing, jump, faults)
         )
         name = array if "radio" in array else f"{array}, {'talkers' if talking else 'steady noise'}"
+        times = f"{np.median(delays):.2f} s, {delays.max():.2f} s"
         false, named = alarms.mean(0)
         print(
-            f"| {name} | {kept.mean():.0%} | {np.median(delays):.2f} s, {delays.max():.2f} s | {false:.0%} | {named:.0%} |",
+            f"| {name} | {kept.mean():.0%} | {times} | {false:.0%} | {named:.0%} |",
             flush=True,
         )
 

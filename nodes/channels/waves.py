@@ -34,16 +34,16 @@ class Waves:
         x = x[living].astype(complex)
         values, vectors = np.linalg.eigh(x @ x.conj().T)
         signal = vectors[:, values > max(4 * values[0], 0.05 * values[-1])]
-        spare = n - signal.shape[1] - self._search[1]  # what is left to check a fit by
-        if spare < 2 or not signal.size:
+        spare = n - 1 - self._search[1]  # the phases that are left to check a fit by
+        if spare < 2 or not 0 < signal.shape[1] <= n - 3:
             return none
         A = np.exp(-2j * np.pi * self._search[0][:, living])
         sums = A @ signal
-        if (whole := 1 - _best(sums) / n) < 1 / n:
+        if (whole := 1 - _best(sums) / n) < 0.04:
             return none
         misfits = np.array([1 - _best(sums - 2 * A[:, [k]] * signal[k]) / n for k in range(n)])
         best, second = np.sort(misfits)[:2]
-        sure = best < min(0.01 * spare, 0.05, whole / 4, second / 2)
+        sure = best < min(0.002 * spare**2, 0.05, whole / 5, second / 3)
         return living[[misfits.argmin()]] if sure else none
 
     def fits_without(self, x: np.ndarray, living: np.ndarray, first: int, second: int) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Carries two tracks through the time in which the array sees them as one.
 
-The blend's position says nothing of either course, so both go on as they came, about the blend.
-What matters when they part is only which comes out on which side.
+A blend's position says little of either course, so both go on as they came. What matters when they part
+is only which comes out on which side.
 """
 
 import math
@@ -13,54 +13,53 @@ from .motion import Sighting, Track, between
 _WIDEST = 60.0  # °: small arrays blend sources this far apart
 _SLOWEST = 2.0  # °/s of closing speed
 _ESTABLISHED = 8  # reports
+_PULL = 0.1  # of a sighting on the forecast: slight, because it may be a blend
 _PARTED = 3  # reports in a row with both
 
 
 class Crossing:
-    def __init__(self, holder: Track, hidden: Track, blend: complex, time: float) -> None:
-        """The blend bears the `holder`'s id."""
+    def __init__(self, holder: Track, hidden: Track, time: float) -> None:
+        """A blend bears the `holder`'s id."""
         self.tracks = holder, hidden
         self._gap, self._closing = between(holder.place, hidden.place), holder.course - hidden.course
         self._width, self._height = abs(self._gap), abs(self._gap.imag) + 3
-        self._share = min(max((between(holder.place, blend) / self._gap).real, 0.0), 1.0)
-        self._centre = holder.place - self._share * self._gap
-        self._drift = holder.course - self._share * self._closing
+        self._middle, self._drift = holder.place - self._gap / 2, (holder.course + hidden.course) / 2
         self._end = time + 1 + (4 * self._width + 20) / abs(self._closing)  # they part later than they meet
         self._parted = 0
 
     def advance(self, dt: float) -> None:
-        self._centre += self._drift * dt
+        self._middle += self._drift.real * dt
         gap = self._gap + self._closing * dt
         self._gap = complex(_within(gap.real, _WIDEST), _within(gap.imag, self._height))
-        for track, share in zip(self.tracks, (self._share, self._share - 1), strict=True):
-            track.put(self._centre + share * self._gap, 1 + max(self._width, abs(self._gap)) / 4)
+        for track, side in zip(self.tracks, (0.5, -0.5), strict=True):
+            track.put(self._middle + side * self._gap, 1 + max(self._width, abs(self._gap)) / 6)
 
     def overshadows(self, track: Track) -> bool:
         """Whether another track may be a phantom, which two sources can make between them."""
-        middle = self._centre + (self._share - 0.5) * self._gap
-        near = abs(between(track.place, middle)) < max(self._width, abs(self._gap)) / 2 + 10
+        near = abs(between(track.place, self._middle)) < max(self._width, abs(self._gap)) / 2 + 10
         return near and (
             track.id > max(t.id for t in self.tracks) or track.level < min(t.level for t in self.tracks)
         )
 
-    def update(self, holder: Sighting | None, hidden: Sighting | None, time: float) -> bool:
+    def update(self, found: dict[Track, Sighting], time: float) -> bool:
         """Take the sightings that the two were given. False once the crossing is over."""
-        if holder and hidden:
-            gap = between(holder.place, hidden.place)
-            blend = holder.place - self._share * gap
+        pairs = [(track, found[track]) for track in self.tracks if track in found]
+        if not pairs:
+            return time < self._end
+        miss = sum(between(sighting.place, track.place) for track, sighting in pairs) / len(pairs)
+        self._middle += _PULL * complex(_within(miss.real, 5), miss.imag)
+        clear = False
+        if len(pairs) == 2:
+            gap = between(pairs[0][1].place, pairs[1][1].place)
             opening = (self._gap / self._closing).real > 0
             clear = abs(gap) > 1.5 * self._width + 15 if opening else abs(gap - self._gap) < 0.15 * abs(gap)
-            self._parted = self._parted + 1 if clear else 0
-        elif sighting := holder or hidden:
-            blend, self._parted = sighting.place, 0
-        else:
-            return time < self._end
-        self._centre += 0.3 * between(blend, self._centre)
+            self._gap += _PULL * (gap - self._gap)
+        self._parted = self._parted + 1 if clear else 0
         going = self._parted < _PARTED and time < self._end
-        for track, sighting in zip(self.tracks, (holder, hidden), strict=True):
+        for track in self.tracks:
             track.seen = time
-            if sighting and not going:
-                track.put(sighting.place, 1 + self._width / 10)
+        for track, sighting in () if going else pairs:
+            track.put(sighting.place, 1 + self._width / 10)
         return going
 
 
@@ -95,4 +94,4 @@ def crossings(
         blend = min(detours, key=detours.__getitem__)
         if detours[blend] < abs(between(a.place, b.place)) + 2 * reach:
             nearer = a in found or (b not in found and abs(between(blend, a.place)) < detours[blend] / 2)
-            yield Crossing(a, b, blend, time) if nearer else Crossing(b, a, blend, time)
+            yield Crossing(a, b, time) if nearer else Crossing(b, a, time)

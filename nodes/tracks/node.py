@@ -18,7 +18,12 @@ _HANDICAP = 4.0  # in −2 log likelihood, of a track that should yield to other
 
 
 class Tracks(Node):
-    """Directions → the same directions, each with the `id` of its source, counted from 1."""
+    """Directions → the same directions, each with the `id` of its source, counted from 1.
+
+    No angle is changed, and no row is added or dropped: a clap shows at once, and the standard errors still
+    hold. A source that falls silent is remembered for `timeout`, and one that is hidden behind another
+    until their courses have parted. An id is never given to a second source.
+    """
 
     timeout: Annotated[float, Meta(ge=0, le=1e9)] = 1.0
     """Seconds for which a silent source keeps its identity."""
@@ -54,7 +59,7 @@ class Tracks(Node):
             for crossing in crossings(free, found, sightings, self.reach, time):
                 self._crossings.append(crossing)
                 busy.update(crossing.tracks)
-        self._crossings = [c for c in self._crossings if c.update(*map(found.get, c.tracks), time)]
+        self._crossings = [c for c in self._crossings if c.update(found, time)]
         ids = []
         for sighting, track in zip(sightings, owners, strict=True):
             if track is None:
@@ -73,7 +78,7 @@ class Tracks(Node):
         for crossing in self._crossings:
             handicaps |= {track: 5 * _HANDICAP for track in self._tracks if crossing.overshadows(track)}
         for crossing in self._crossings:
-            handicaps |= zip(crossing.tracks, (0, _HANDICAP), strict=True)
+            handicaps |= zip(crossing.tracks, (0, _HANDICAP / 2), strict=True)
         costs = [
             [t.cost(sighting, self.reach) + handicaps[t] for t in self._tracks] for sighting in sightings
         ]
