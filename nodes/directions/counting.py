@@ -55,13 +55,18 @@ def split(R: np.ndarray, snapshots: float, precision: float) -> Split | None:
     if plain.faint:
         return decomposed(np.sqrt(power[alive]))
     white = plain.noise[0] < plain.noise[-1] * _thresholds(len(R), _rounded(snapshots))[0, 0] ** 2
-    if white and plain.rank <= 1:
+    if white and (plain.rank <= 1 or _shared(plain.vectors[plain.rank :])):
         return plain
     even = decomposed(_noise_levels(R, snapshots, precision))
     tail = slice(max(plain.rank, even.rank), None)
     plain_spread, even_spread = (part.values[tail].std() / part.values[tail].mean() for part in (plain, even))
     flatter = even_spread < 0.7 * plain_spread and (not white or len(R) - tail.start >= _BULK)
     return even if flatter or even.rank < plain.rank else plain
+
+
+def _shared(noise: np.ndarray) -> bool:
+    """Whether all channels have a part in three or more noise vectors. A noisier channel would have none."""
+    return len(noise) >= 3 and (abs(noise) ** 2).mean(0).min() > 0.25 / noise.shape[1]
 
 
 def _ranks(values: np.ndarray, thresholds: np.ndarray) -> tuple[int, int]:

@@ -1,5 +1,7 @@
 """Directions from whole covariance matrices: narrowband data, and the classic spectra of any data."""
 
+import math
+
 import numpy as np
 
 from ...pipeline import Message
@@ -8,6 +10,7 @@ from .geometry import NOTHING, Found, Geometry
 from .manifold import Manifold
 from .narrowband import assess, locate
 from .scanning import Scanner
+from .wavering import Wavering
 
 
 class Matrices:
@@ -17,37 +20,35 @@ class Matrices:
         self, geometry: Geometry, turns: np.ndarray, narrow: bool, method: str, summary: bool
     ) -> None:
         """`turns` are the bins' cycles a metre. If they are `narrow`, their matrices are added up."""
-        self.geometry, self.turns, self.narrow, self.summary = geometry, turns, narrow, summary
+        self.geometry, self.turns, self.summary = geometry, turns, summary
         self.bins: tuple[int, int] = 0, len(turns)
         self._manifold = Manifold(geometry) if narrow else None
         self._scanner = Scanner(geometry, method)
         self._R: np.ndarray | None = None  # (bins, n, n)
-        self._snapshots = self._precision = 0.0
+        self._snapshots = self._precision = self._carried = 0.0
         self._stop: int | None = None
         self._shape, self._power = np.zeros(1), 0.0  # of the last report that had news
-        self._parts = []
+        self._wavering, self._parts = Wavering(), []
 
     def tune(self, bins: tuple[int, int], memory: float) -> None:
         self.bins = bins
 
     def take(self, message: Message, rows: slice) -> None:
-        ends = message["sample"]
+        ends, meta = message["sample"], message.stream.meta
         for row in range(len(ends))[rows][0 if self.summary else -1 :]:
             R, snapshots = self._matrices(message, row), float(message["snapshots"][row].max())
-            hop = message.stream.meta.get("hop", 1) if "frequencies" in message.stream.meta else 1
-            passed = (ends[row] - (message.start if self._stop is None else self._stop)) / hop
-            self._stop = int(ends[row])
+            passed = int(ends[row]) - (message.start if self._stop is None else self._stop)
+            if meta.get("whole") and not {"hop", "size"} & meta.keys() and passed <= 1:  # saved one by one
+                passed = 10 * snapshots
+            passed /= meta.get("hop", 1) if "frequencies" in meta else 1
+            self._stop, self._carried = int(ends[row]), math.exp(-2 * passed / (snapshots or 1))
             snapshots *= not self._fading(R)
-            news = (
-                snapshots
-                if message.stream.meta.get("whole") and hop == 1 and passed <= 1
-                else min(passed, snapshots)
-            )
+            news = min(passed, snapshots)
             if not self.summary or self._R is None or snapshots >= 0.8 * (self._snapshots + news):
                 self._R, self._snapshots = R, snapshots  # in a summary, this report has forgotten little
             elif news:
                 self._snapshots += news
-                self._R += (R - self._R) * (news / self._snapshots)
+                self._R = self._R + (R - self._R) * (news / self._snapshots)
 
     def _matrices(self, message: Message, row: int) -> np.ndarray:
         n = len(self.geometry.points)
@@ -77,10 +78,11 @@ class Matrices:
         if self._R is None or self._snapshots < 2:
             return NOTHING
         R, turns, snapshots = self._R[slice(*self.bins)], self.turns[slice(*self.bins)], self._snapshots
-        if self.narrow and len(R) > 1:  # tapered bins overlap, so only about half of them are news
-            R, snapshots = R.mean(0, keepdims=True), snapshots * len(R) / 2
         if self._manifold:
-            turns = [1 / self.geometry.wavelength]
+            snapshots *= max(len(R) / 2, 1)  # tapered bins overlap, so only about half of them are news
+            R, turns = R.mean(0, keepdims=True) if len(R) > 1 else R, [1 / self.geometry.wavelength]
+            self._wavering.add(R[0], snapshots, self._carried, self._precision)
+            snapshots = max(snapshots / self._wavering.repeats, 2)
         splits = [split(matrix, snapshots, self._precision) for matrix in R]
         self._parts = [(turn, part) for turn, part in zip(turns, splits, strict=True) if part]
         if not self._parts:

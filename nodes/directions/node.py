@@ -63,7 +63,7 @@ class Directions(Node):
         self._geometry, self._input = geometry, stream
         self._voting = not narrow and self.method == "auto"
         self._check_sources(self.sources)
-        aliasing = _aliasing(geometry, abs(frequencies), speed, narrow)
+        aliasing = _aliasing(geometry, abs(frequencies), speed, narrow, stream)
         if self._voting:
             if stream.kind == "covariance":
                 raise InputError("wideband directions need each bin's subspace: put Opit(rank=1) before them")
@@ -192,7 +192,7 @@ def _frequencies(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     return offsets, frequencies
 
 
-def _aliasing(geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool) -> list[str]:
+def _aliasing(geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool, stream: Stream) -> list[str]:
     """A note if the sensors are over half a wavelength apart, and a warning too if they are far over."""
     limit, low, top = speed / (2 * geometry.spacing), frequencies.min(), frequencies.max()
     if limit > 0.99 * top:
@@ -201,7 +201,7 @@ def _aliasing(geometry: Geometry, frequencies: np.ndarray, speed: float, narrow:
         f"The array is {geometry.aperture:.4g} m across and its closest sensors are {geometry.spacing:.4g} m "
         f"apart, so above {_hertz(limit)} a tone or a narrow band can seem to come from several directions."
     )
-    if limit < top / 12 or (not narrow and limit < 2 * low):
+    if limit < max(top, 0 if stream.carrier else stream.rate / 16) / 12 or (not narrow and limit < 2 * low):
         warnings.warn(f"{note} Check that the positions are in metres.", stacklevel=2)
     return [note]
 

@@ -77,6 +77,21 @@ def test_noise_is_no_source(rng, sensors):
     assert np.mean([len(report["azimuth"]) == 0 for report in found]) >= 0.99
 
 
+@pytest.mark.parametrize("sensors", [4, 8, 16])
+@pytest.mark.parametrize("taps", [3, 10])
+def test_filtered_noise_is_no_source(rng, sensors, taps):
+    sums = ref.complex_noise(rng, 60_000, sensors).cumsum(0)
+    found = reports(sums[taps:] - sums[:-taps], 5000, ref.ring(sensors, 0.5), ref.LIGHT)
+    assert np.mean([len(report["azimuth"]) == 0 for report in found[5:]]) >= 0.98
+
+
+def test_rounding_is_no_source(rng):
+    points = ref.line(16, 0.5)
+    for _ in range(10):
+        x = ref.snapshots(rng, points, [50, 100], snr=200, count=500).astype(np.complex64)
+        np.testing.assert_allclose(np.sort(radio(x, points)["azimuth"]), [50, 100], atol=0.01)
+
+
 @pytest.mark.parametrize("method", ["music", "capon", "beamscan"])
 def test_the_classic_spectra_peak_at_the_sources(rng, method):
     points = ref.ring(12, 0.9)
