@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..nodes import Beams, Health, Tracks, Tuner
+from ..nodes import Beams, Health, Offsets, Tracks, Tuner
 from ..nodes.directions.geometry import wave_speed
 from ..pipeline import InputError
 from .job import Job
@@ -18,6 +18,8 @@ def add_mending(job: Job, calibration: str | None, health: bool = True, speed: f
         hold = _HOLD if job.source.length and not job.source.live else 0.0
         node = Health(polarity=calibration is None, hold=hold, speed=speed)
         last = job.pipeline.add(node, inputs=last, placement="inline")  # it costs less than a thread would
+        if "complex" in job.stream.fields["data"].dtype:
+            last = job.pipeline.add(Offsets(), inputs=last, placement="inline")
     if calibration is not None:
         from .calibrating import calibration_node
 

@@ -20,6 +20,8 @@ from references import directions as ref  # noqa: E402
 
 from mainlobe.app.locating import locating_chain  # noqa: E402
 from mainlobe.drivers import open_source, read_array  # noqa: E402
+from mainlobe.nodes import Offsets  # noqa: E402
+from mainlobe.pipeline import Message  # noqa: E402
 
 DATA, SPEECH = ROOT.parent / "shared" / "data", Path("/usr/share/pocketsphinx/test/data")
 PEERS = [(method, (300, top)) for method in ("NormMUSIC", "MUSIC", "SRP") for top in (3500, 7000)]
@@ -81,9 +83,8 @@ def silence(seconds=30):
         }
         print(f"{name}, reports with no source:", ", ".join(f"{k} {v:.1%}" for k, v in shares.items()))
     for n in (2, 5, 16):
-        found = reports(
-            ref.complex_noise(rng, 10_000 * seconds, n) + 0.3, 10_000, ref.ring(n, 0.4), ref.LIGHT
-        )
+        mended = Offsets().run([Message.of_samples(ref.complex_noise(rng, 10_000 * seconds, n) + 1, 10_000)])
+        found = reports(np.vstack([m["data"] for m in mended]), 10_000, ref.ring(n, 0.4), ref.LIGHT)
         print(f"{n} antennas, noise and DC: {np.mean([not len(report['azimuth']) for report in found]):.1%}")
 
 

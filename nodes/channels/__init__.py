@@ -3,5 +3,6 @@
 from .calibration import Calibration
 from .health import Health
 from .levels import Levels
+from .offsets import Offsets
 
-__all__ = ["Calibration", "Health", "Levels"]
+__all__ = ["Calibration", "Health", "Levels", "Offsets"]

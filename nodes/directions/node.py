@@ -1,6 +1,5 @@
 """The Directions node."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -9,18 +8,18 @@ from msgspec import Meta
 
 from ...pipeline import Field, InputError, Message, Node, Stream
 from ..schedule import Interval, Schedule
+from .frequencies import aliasing_notes, frequencies_of
 from .geometry import Facing, Geometry, sensor_positions, wave_speed
 from .matrices import Matrices
 from .wideband import Wideband
 
 _ANGLES = "azimuth", "azimuth_std", "elevation", "elevation_std"
 _SPECTRUM_AXIS = np.arange(360.0)
-_VALUES = {"subspace": "basis", "covariance": "matrix", "blocks": "data"}
 MAX_SOURCES = 64
 
 
 class Directions(Node):
-    """Subspace or covariance → directions, for any geometry.
+    """Spectra, subspaces or covariances → directions, for any geometry.
 
     A report has one row a source, strongest first: `azimuth`, `elevation` and their standard errors, in
     degrees and NaN where unknown, and `strength`, its share (0 to 1) of what the array receives.
@@ -46,7 +45,7 @@ class Directions(Node):
     elevation: bool = True
     """False takes all sources to lie in the horizontal plane."""
     memory: Annotated[float, Meta(gt=0, le=1e9)] = 0.4
-    """Seconds in which wideband evidence fades to 1/e."""
+    """Seconds in which wideband evidence fades to 1/e. A covariance has the memory of its own node."""
     spectrum: bool | Literal["unprinted"] = False
     """Add `spectrum` (1, 360): decibels below the peak, at the azimuths `meta["spectrum_azimuths"]`.
     "unprinted" adds it for figures and recordings only."""
@@ -56,14 +55,14 @@ class Directions(Node):
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("subspace", "covariance", "blocks")
         points, speed = sensor_positions(stream), wave_speed(stream, self.speed)
-        self._offsets, frequencies = _frequencies(stream)
+        self._offsets, frequencies = frequencies_of(stream)
         top = float(abs(frequencies).max())
         geometry = Geometry(points, speed / top, self.facing, self.mounting, self.compass, self.elevation)
         narrow = stream.carrier is not None and np.ptp(frequencies) * geometry.aperture < 0.05 * speed
         self._geometry, self._input = geometry, stream
         self._voting = not narrow and self.method == "auto"
         self._check_sources(self.sources)
-        aliasing = _aliasing(geometry, abs(frequencies), speed, narrow, stream)
+        aliasing = aliasing_notes(stream, geometry, abs(frequencies), speed, narrow)
         if self._voting:
             if stream.kind == "covariance":
                 raise InputError("wideband directions need each bin's subspace: put Opit(rank=1) before them")
@@ -73,7 +72,7 @@ class Directions(Node):
         elif stream.kind == "blocks":
             raise InputError("narrowband directions and the classic spectra need Covariance before them")
         else:
-            self._estimator = Matrices(geometry, frequencies / speed, narrow, self.method, self.summary)
+            self._estimator = Matrices(stream, geometry, frequencies / speed, narrow, self.method, self.summary)
         self._tune()
         self._schedule = Schedule(self.interval, stream.rate)
         self._span = stream.meta["size"] if stream.kind == "blocks" else 0  # a block is stamped at its start
@@ -174,39 +173,3 @@ def _cut(angles: np.ndarray) -> np.ndarray | float:
         return 0.0
     nearness = (1.0001 - np.cos(np.radians(_SPECTRUM_AXIS[:, None] - azimuth))) ** -2
     return nearness @ elevation / nearness.sum(1)
-
-
-def _frequencies(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
-    """The bins about the carrier, and the waves' own frequencies. Narrowband data is one bin."""
-    complex_ = "complex" in stream.fields[_VALUES[stream.kind]].dtype
-    if "frequencies" not in stream.meta and (stream.carrier is None or not complex_):
-        raise InputError(
-            "directions need a frequency: give the carrier with --carrier"
-            if complex_
-            else "real samples have no phase: take them through Window and Spectrum first"
-        )
-    offsets = np.array(stream.meta.get("frequencies", [0.0]), float)
-    frequencies = offsets + (stream.carrier or 0)
-    if not frequencies.any():
-        raise InputError("waves of 0 Hz have no direction: give a carrier or a band above 0 Hz")
-    return offsets, frequencies
-
-
-def _aliasing(geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool, stream: Stream) -> list[str]:
-    """A note if the sensors are over half a wavelength apart, and a warning too if they are far over."""
-    limit, low, top = speed / (2 * geometry.spacing), frequencies.min(), frequencies.max()
-    if limit > 0.99 * top:
-        return []
-    note = (
-        f"The array is {geometry.aperture:.4g} m across and its closest sensors are {geometry.spacing:.4g} m "
-        f"apart, so above {_hertz(limit)} a tone or a narrow band can seem to come from several directions."
-    )
-    if limit < max(top, 0 if stream.carrier else stream.rate / 16) / 12 or (not narrow and limit < 2 * low):
-        warnings.warn(f"{note} Check that the positions are in metres.", stacklevel=2)
-    return [note]
-
-
-def _hertz(frequency: float) -> str:
-    if frequency >= 1e6:
-        return f"{frequency / 1e6:.1f} MHz"
-    return f"{frequency:.0f} Hz" if frequency >= 100 else f"{frequency:.3g} Hz"

@@ -27,7 +27,7 @@ class Scanner:
         leads, total = self.geometry.points @ directions.T, np.zeros(len(directions))
         for turn, part in self._parts:
             n, values = len(part.values), part.values / part.values.sum()
-            energy = abs(part.vectors @ np.exp(-2j * np.pi * turn * leads[part.alive])) ** 2 / n
+            energy = abs(part.vectors @ self._waves(turn * leads[part.alive])) ** 2 / n
             if self.method == "beamscan":
                 total += values @ energy
             elif self.method == "music":
@@ -39,6 +39,11 @@ class Scanner:
             if self.method == "music"
             else total / len(self._parts)
         )
+
+    def _waves(self, cycles: np.ndarray) -> np.ndarray:
+        """Conjugated. A spectrum that is only drawn can do with single precision, which is much quicker."""
+        phase = (2 * np.pi * cycles).astype(np.float32 if self.method == "auto" else float)
+        return np.cos(phase) - 1j * np.sin(phase)
 
     def peaks(self) -> Found:
         """The highest local maxima, each refined off the grid. There may be fewer than the count."""

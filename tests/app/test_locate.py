@@ -70,3 +70,21 @@ def test_complex_samples_need_their_carrier(cli):
     assert "--carrier" in cli("locate iq.npy --rate 1000 --array line:8:0.5").refusal
     found = sources(cli, f"iq.npy --rate 1000 --array line:8:0.5 --carrier {ref.LIGHT}")
     assert [source["azimuth"] for source in found] == pytest.approx([60], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "offset", [0.3 + 0.3j, 20, [1, -0.2j, 3, 0.1, -2 + 1j]], ids=["faint", "huge", "unlike"]
+)
+@pytest.mark.parametrize("azimuths", [[], [70]])
+def test_the_receivers_dc_offset_is_no_source(cli, offset, azimuths):
+    x = ref.snapshots(np.random.default_rng(0), ref.ring(5, 0.4), azimuths, snr=30, count=60_000)
+    np.save("iq.npy", x + offset)
+    for record in cli(f"locate iq.npy --rate 50k --array circle:5:0.4 --carrier {ref.LIGHT} --json").records:
+        assert [source["azimuth"] for source in record["sources"]] == pytest.approx(azimuths, abs=0.5)
+
+
+def test_a_wave_exactly_on_the_carrier_is_a_source(cli):
+    noise = ref.complex_noise(np.random.default_rng(0), 5000, 8)
+    np.save("iq.npy", noise + 3 * ref.steering(ref.line(8, 0.5), 60).T)
+    found = sources(cli, f"iq.npy --rate 1000 --array line:8:0.5 --carrier {ref.LIGHT}")
+    assert [source["azimuth"] for source in found] == pytest.approx([60], abs=0.1)

@@ -1,0 +1,46 @@
+"""The frequencies that a stream holds, and whether an array is too sparse for them."""
+
+import warnings
+
+import numpy as np
+
+from ...pipeline import InputError, Stream
+from .geometry import Geometry
+
+_VALUES = {"subspace": "basis", "covariance": "matrix", "blocks": "data"}
+
+
+def frequencies_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
+    """The bins about the carrier, and the waves' own frequencies. Narrowband data is one bin."""
+    complex_ = "complex" in stream.fields[_VALUES[stream.kind]].dtype
+    if "frequencies" not in stream.meta and (stream.carrier is None or not complex_):
+        raise InputError(
+            "directions need a frequency: give the carrier with --carrier"
+            if complex_
+            else "real samples have no phase: take them through Window and Spectrum first"
+        )
+    offsets = np.array(stream.meta.get("frequencies", [0.0]), float)
+    frequencies = offsets + (stream.carrier or 0)
+    if not frequencies.any():
+        raise InputError("waves of 0 Hz have no direction: give a carrier or a band above 0 Hz")
+    return offsets, frequencies
+
+
+def aliasing_notes(stream: Stream, geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool) -> list[str]:
+    """A note if the sensors are over half a wavelength apart, and a warning too if they are far over."""
+    limit, low, top = speed / (2 * geometry.spacing), frequencies.min(), frequencies.max()
+    if limit > 0.99 * top:
+        return []
+    note = (
+        f"The array is {geometry.aperture:.4g} m across and its closest sensors are {geometry.spacing:.4g} m "
+        f"apart, so above {_hertz(limit)} a tone or a narrow band can seem to come from several directions."
+    )
+    if limit < max(top, 0 if stream.carrier else stream.rate / 16) / 12 or (not narrow and limit < 2 * low):
+        warnings.warn(f"{note} Check that the positions are in metres.", stacklevel=2)
+    return [note]
+
+
+def _hertz(frequency: float) -> str:
+    if frequency >= 1e6:
+        return f"{frequency / 1e6:.1f} MHz"
+    return f"{frequency:.0f} Hz" if frequency >= 100 else f"{frequency:.3g} Hz"
