@@ -26,7 +26,9 @@ def frequencies_of(stream: Stream) -> tuple[np.ndarray, np.ndarray]:
     return offsets, frequencies
 
 
-def aliasing_notes(stream: Stream, geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool) -> list[str]:
+def aliasing_notes(
+    stream: Stream, geometry: Geometry, frequencies: np.ndarray, speed: float, narrow: bool
+) -> list[str]:
     """A note if the sensors are over half a wavelength apart, and a warning too if they are far over."""
     limit, low, top = speed / (2 * geometry.spacing), frequencies.min(), frequencies.max()
     if limit > 0.99 * top:

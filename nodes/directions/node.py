@@ -72,7 +72,9 @@ class Directions(Node):
         elif stream.kind == "blocks":
             raise InputError("narrowband directions and the classic spectra need Covariance before them")
         else:
-            self._estimator = Matrices(stream, geometry, frequencies / speed, narrow, self.method, self.summary)
+            self._estimator = Matrices(
+                stream, geometry, frequencies / speed, narrow, self.method, self.summary
+            )
         self._tune()
         self._schedule = Schedule(self.interval, stream.rate)
         self._span = stream.meta["size"] if stream.kind == "blocks" else 0  # a block is stamped at its start
