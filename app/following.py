@@ -41,6 +41,8 @@ def add_following(
 ) -> None:
     """Add and show the tracks of one band. `name` tells its nodes from those of other bands."""
     add, stream = job.pipeline.add, job.stream
+    if stream.kind != "samples" and (decimate or beams is not None):
+        raise InputError(f"--beams and --decimate need samples, but this input holds {stream.kind}")
     if decimate and band:
         settings = settings | {
             "speed": wave_speed(stream, settings.get("speed"))

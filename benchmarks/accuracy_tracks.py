@@ -31,16 +31,17 @@ def samples(rng, array, talking, courses, seconds):
     return Message.of_samples(x, rate, carrier=carrier, positions=motion.ARRAYS[array])
 
 
-def reports(whole):
+def reports(whole, sources=None):
     messages = [whole]
-    for node in (Health(), *locating_chain(whole.stream).values(), Tracks()):
+    for node in (Health(), *locating_chain(whole.stream, sources=sources).values(), Tracks()):
         messages = node.run(messages)
     return [(m.stop / m.stream.rate, m["id"], m["azimuth"]) for m in messages]
 
 
 def crossing(rng, array, talking):
     courses, seconds = motion.crossing(rng)
-    return motion.kept(reports(samples(rng, array, talking, courses, seconds)), courses, seconds)
+    whole = samples(rng, array, talking, courses, seconds)
+    return [motion.kept(reports(whole, sources), courses, seconds) for sources in (None, 2)]
 
 
 def jump(rng, array, talking):
@@ -66,8 +67,10 @@ def faults(rng, array, talking):
 
 def main(draws):
     warnings.simplefilter("ignore", UserWarning)
-    print("| Scene | Identities kept | Jump: median, worst | False alarms | Reversal found |")
-    print("|---|---|---|---|---|")
+    print(
+        "| Scene | Identities kept | Given the count | Jump: median, worst | False alarms | Reversal found |"
+    )
+    print("|---|---|---|---|---|---|")
     for array, talking in SCENES:
         kept, delays, alarms = (
             np.array([trial(np.random.default_rng(seed), array, talking) for seed in range(draws)])
@@ -75,9 +78,9 @@ def main(draws):
         )
         name = array if "radio" in array else f"{array}, {'talkers' if talking else 'steady noise'}"
         times = f"{np.median(delays):.2f} s, {delays.max():.2f} s"
-        false, named = alarms.mean(0)
+        (counted, given), (false, named) = kept.mean(0), alarms.mean(0)
         print(
-            f"| {name} | {kept.mean():.0%} | {times} | {false:.0%} | {named:.0%} |",
+            f"| {name} | {counted:.0%} | {given:.0%} | {times} | {false:.0%} | {named:.0%} |",
             flush=True,
         )
 

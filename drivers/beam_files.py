@@ -33,11 +33,11 @@ class SaveBeams(Node):
 
     def prepare(self, stream: Stream) -> None:
         stream.expect("beams")
-        if self._begun:  # a retuned receiver starts its tracks afresh
-            raise InputError("the beams' files cannot follow a change of carrier, rate or channels")
         dtype = np.dtype(stream.fields["data"].dtype)
         fields = {"data": Field.of(dtype, 1)}
         self._stream = replace(stream, kind="samples", fields=fields, channels=1, positions=None, meta={})
+        if self._begun:  # the receiver was retuned, and the files go on
+            return
         path = Path(os.path.expanduser(self.path))  # noqa: PTH111 (pathlib raises on an unknown user)
         with faults_of(path):
             if path.is_dir() or not path.suffix:

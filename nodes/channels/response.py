@@ -27,6 +27,9 @@ class Response(NamedTuple):
     ) -> "Response":
         """`size` is the frame wanted, a power of two. Short inputs and large arrays get a shorter one."""
         real, n = x.dtype.kind == "f", x.shape[1]
+        if len(x) < 8 * _LEAST_FRAMES and not real and band is None:  # too few for a spectrum: phases only
+            x = np.nan_to_num(x, posinf=0, neginf=0)
+            return cls.of_covariance((x.T @ x.conj())[None], len(x), np.zeros(1))
         if len(x) < 8 * _LEAST_FRAMES:
             raise InputError(f"a calibration needs at least {8 * _LEAST_FRAMES} samples, not {len(x)}")
         size = 2 ** int(math.log2(max(min(size, len(x) / _LEAST_FRAMES, 2**23 / n**2), 8)))

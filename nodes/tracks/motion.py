@@ -99,6 +99,11 @@ class Track:
             total += 5 * math.log1p(miss**2 / variance / 4) + math.log(variance)  # Student's t, for the tails
         return total + 3 * math.log1p((sighting.level - self.level) ** 2) - sighting.level
 
+    def expects(self, sighting: Sighting) -> bool:
+        """False for one that is much fainter or off course, as the filler for a hidden source is."""
+        miss, variance = self._steady[0].surprise(*sighting[:2])
+        return sighting.level > self.level - 1 and miss**2 < 9 * variance
+
     def update(self, sighting: Sighting) -> None:
         self.level += max(1 / (self.hits + 1), 0.1) * (sighting.level - self.level)
         for azimuth, elevation in (self._agile, self._steady):

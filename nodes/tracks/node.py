@@ -31,12 +31,13 @@ class Tracks(Node):
     """Degrees that a source may stray from its expected course, errors aside, and keep its identity."""
 
     changeable = ("timeout", "reach")
+    _issued = 0  # it outlasts a retuned receiver, which starts all else afresh
 
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("directions")
         self._tracks: list[Track] = []
         self._crossings: list[Crossing] = []
-        self._time, self._issued = 0.0, 0
+        self._time = 0.0
         self._output = stream.derive("directions", stream.fields | {"id": Field.of(np.int64)})
         return self._output
 
@@ -47,6 +48,9 @@ class Tracks(Node):
         arrays = {**message.arrays, "id": np.array(ids, np.int64)}
         yield Message(self._output, message.start, message.count, arrays, message.gap_estimated)
 
+    def close(self) -> None:
+        self._issued = 0
+
     def _identify(self, sightings: list[Sighting], time: float) -> list[int]:
         dt, self._time = max(time - self._time, 0.0), time
         for moving in (*self._tracks, *self._crossings):
@@ -54,9 +58,10 @@ class Tracks(Node):
         busy = {track for crossing in self._crossings for track in crossing.tracks}
         owners = self._owners(sightings)
         found = {track: sighting for track, sighting in zip(owners, sightings, strict=True) if track}
-        if sightings and len(found) < len(self._tracks):
+        firm = {track: sighting for track, sighting in found.items() if track.expects(sighting)}
+        if sightings and len(firm) < len(self._tracks):
             free = [track for track in self._tracks if track not in busy]
-            for crossing in crossings(free, found, sightings, self.reach, time):
+            for crossing in crossings(free, firm, sightings, self.reach, time):
                 self._crossings.append(crossing)
                 busy.update(crossing.tracks)
         self._crossings = [c for c in self._crossings if c.update(found, time)]

@@ -7,6 +7,8 @@ import soundfile
 from references import directions as ref
 from scenes import RING, off_by, talker
 
+from mainlobe.drivers import read
+
 LINE = f"--array line:8:{ref.LIGHT / 2e9} --carrier 1G --rate 10k"
 CALIBRATE = f"calibrate in.wav --array {RING}"
 
@@ -81,6 +83,18 @@ def test_a_covariance_is_calibrated_too(cli):
         np.save(f"{azimuth}.npy", x.T @ x.conj())
     assert cli("calibrate 90.npy --kind covariance --azimuth 90 --save c.json", LINE).status == 0
     assert off_by(located(cli, "60.npy --kind covariance --calibration c.json", LINE), 60) < 0.2
+
+
+def test_a_telescope_calibrated_on_one_satellite_finds_another(cli, data):
+    folder = data / "radio" / "tart24"
+    truth, errors = json.loads((folder / "truth.json").read_text()), np.tile(receiver_errors(1), 3)
+    for name in ("prn127", "prn128"):
+        np.save(f"{name}.npy", (clip := read(folder / f"{name}.sigmf-meta")).data * errors)
+    array = "--array", folder / "array.csv", f"--carrier {clip.carrier} --rate {clip.rate}"
+    known = "--azimuth {azimuth_deg} --elevation {elevation_deg}".format(**truth["prn127.sigmf-meta"])
+    assert cli("calibrate prn127.npy --save c.json", known, *array).status == 0
+    found = located(cli, "prn128.npy --sources 1 --calibration c.json", *array)
+    assert off_by(found, truth["prn128.sigmf-meta"]["azimuth_deg"]) < 3
 
 
 def delayed(x, samples):

@@ -10,7 +10,9 @@ from references import directions as ref
 from references import motion
 from scenes import RING, off_by, talker
 
-from mainlobe.drivers import read
+from mainlobe.app.locating import locating_chain
+from mainlobe.drivers import open_writer, read
+from mainlobe.pipeline import Message
 
 LINE = f"--array line:8:{ref.LIGHT / 2e9} --carrier 1G --rate 10k"
 LOCATE = f"locate in.wav --array {RING} --json"
@@ -77,9 +79,6 @@ def test_a_jump_is_followed_within_three_tenths_of_a_second(cli, array):
 
 
 def test_tracks_change_no_angle(cli):
-    from mainlobe.app.locating import locating_chain
-    from mainlobe.pipeline import Message
-
     save(x := talker(200))
     messages = [Message.of_samples(x, 16_000, positions=ref.ring(4, 0.032))]
     for node in locating_chain(messages[0].stream, summary=True).values():
@@ -136,6 +135,19 @@ def test_only_so_many_beams_are_as_long_as_the_input(cli, monkeypatch):
     save(sounds(4, during(0, 1, 70), during(2, 3, 200)))
     assert "only its track's life" in cli(LOCATE, "--beams b.wav").err
     assert [path.name[:6] for path in sorted(Path().glob("b-*"))] == ["b-1.wa", "b-2-at"]
+
+
+def test_a_retuned_receiver_starts_new_tracks_and_the_beams_go_on(cli):
+    x = ref.snapshots(np.random.default_rng(0), ref.line(8, 0.5), 60, count=20_000).astype(np.complex64)
+    before, after = (Message.of_samples(x, 1e4, carrier=carrier) for carrier in (1e9, 1.001e9))
+    with open_writer("in.sigmf-meta", before.stream) as writer:
+        writer.write(before.cut(0, 10_000))
+        writer.write(after.cut(10_000, 20_000))
+    found = lives(cli("locate in.sigmf-meta --json --beams b.npy", *LINE.split()[:2]).records)
+    assert list(found) == [1, 2]
+    first, second = np.load("b-1.npy"), np.load("b-2.npy")
+    assert len(first) == len(second) == 20_000
+    assert likeness((first + second), x @ ref.steering(ref.line(8, 0.5), 60).conj()) > 0.95
 
 
 def two_transmitters():
