@@ -6,6 +6,7 @@ Matrices come from `padded`, so that no kernel needs code for a ragged edge.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,37 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         return builder.load(_vector_address(context, builder, signature, args), align=4)
 
     return Lanes(matrix.dtype)(matrix, types.intp, types.intp), emit
+
+
+@_operation
+def pair(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """The two real entries matrix[row, column : column + 2], repeated along the lanes."""
+    lanes = Lanes(matrix.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        both = ir.VectorType(lanes.vector.element, 2).as_pointer()
+        two = builder.load(builder.bitcast(_address(context, builder, signature, args), both), align=4)
+        return _pick(builder, two, two, [k % 2 for k in range(lanes.vector.count)])
+
+    return lanes(matrix, types.intp, types.intp), emit
+
+
+def _shuffle(name: str, lane: Callable[[int, int], int]) -> Any:
+    """An operation on a and b, whose lane k is lane(k, count) of a followed by b."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        count = args[0].type.count
+        return _pick(builder, args[0], args[1], [lane(k, count) for k in range(count)])
+
+    def typed(_: Any, a: Any, b: Any) -> Any:
+        return a(a, a), emit
+
+    typed.__name__ = typed.__qualname__ = name
+    return _operation(typed)
+
+
+evens = _shuffle("evens", lambda k, count: k - k % 2 + count * (k % 2))  # a₀ b₀ a₂ b₂ …
+odds = _shuffle("odds", lambda k, count: k - k % 2 + count * (k % 2) + 1)  # a₁ b₁ a₃ b₃ …
 
 
 @_operation

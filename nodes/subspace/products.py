@@ -6,7 +6,7 @@ With a handful of rows, BLAS spends more time on packing them than on multiplyin
 import numpy as np
 
 from ..jit import lean_kernel
-from .lanes import axpy, dot, entry, load, store, total, width, zeros
+from .lanes import axpy, dot, entry, evens, load, odds, pair, store, total, width, zeros
 
 _STRETCH = 512  # columns at a time, so that the rows stay in the cache
 
@@ -70,22 +70,26 @@ def combine(
 
 
 @lean_kernel
-def add_squares(G: np.ndarray, keep: float, X: np.ndarray, w: np.ndarray, n: int) -> None:
+def add_squares(G: np.ndarray, keep: bool, X: np.ndarray, w: np.ndarray, n: int) -> None:
     """G[j, i] = keep · G[j, i] + Σₜ w[t] X[t, j] X[t, i], for i ≤ j < n. G's rows must come in eights.
 
     X may be any real matrix that is followed by a vector's worth of memory, and by eight entries at least.
     """
+    level = w[0] == w[len(w) - 1]  # weights never fall, so then all are equal, and can wait for the end
+    scale = w[0] if level else 1
     for j in range(0, n, 8):
         for i in range(0, min(j + 8, n), width(X)):
-            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = zeros(X)
+            e0 = e1 = e2 = e3 = o0 = o1 = o2 = o3 = zero = zeros(X)
             for t in range(len(w)):
-                x = axpy(w[t], load(X, t, i), zeros(X))
-                s0, s1 = axpy(entry(X, t, j), x, s0), axpy(entry(X, t, j + 1), x, s1)
-                s2, s3 = axpy(entry(X, t, j + 2), x, s2), axpy(entry(X, t, j + 3), x, s3)
-                s4, s5 = axpy(entry(X, t, j + 4), x, s4), axpy(entry(X, t, j + 5), x, s5)
-                s6, s7 = axpy(entry(X, t, j + 6), x, s6), axpy(entry(X, t, j + 7), x, s7)
-            for row, s in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-                store(G, j + row, i, axpy(keep, load(G, j + row, i), s))
+                x = load(X, t, i) if level else axpy(w[t], load(X, t, i), zero)
+                e, o = evens(x, x), odds(x, x)  # with pairs of rows, this halves the loads
+                p, q = pair(X, t, j), pair(X, t, j + 2)
+                e0, o0, e1, o1 = dot(p, e, e0), dot(p, o, o0), dot(q, e, e1), dot(q, o, o1)
+                p, q = pair(X, t, j + 4), pair(X, t, j + 6)
+                e2, o2, e3, o3 = dot(p, e, e2), dot(p, o, o2), dot(q, e, e3), dot(q, o, o3)
+            for row, e, o in ((j, e0, o0), (j + 2, e1, o1), (j + 4, e2, o2), (j + 6, e3, o3)):
+                store(G, row, i, axpy(scale, evens(e, o), load(G, row, i) if keep else zero))
+                store(G, row + 1, i, axpy(scale, odds(e, o), load(G, row + 1, i) if keep else zero))
 
 
 @lean_kernel

@@ -114,7 +114,7 @@ def _add(
                 _fade(R, missed, tally, beta if tally[_WEIGHT] > 1e-100 else 0.0)
             first = (position - staged) % _PERIOD
             w = weights[first : first + staged + count]
-            keep = 1.0 if first else 0.0
+            keep = first > 0
             position, taken = position + count, taken + count
             reporting = taken == stop and report < len(due)
             ending = reporting or position == period
