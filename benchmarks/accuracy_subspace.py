@@ -1,10 +1,13 @@
 """Opit's error beside an exact SVD and other trackers: python benchmarks/accuracy_subspace.py [STUDY ...]"""
 
+import resource
 import sys
+import time
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mainlobe.nodes import Opit
 
@@ -80,8 +83,31 @@ def moving():
         )
 
 
+def endurance():
+    """Memory and time at a million channels, and orthonormality after 10⁸ single-precision samples."""
+    rng = np.random.default_rng(0)
+    for n in 10**4, 10**5, 10**6:
+        A, node, seconds = reference.mixing(rng, n, 10, 0.02, dtype=np.float32), Opit(10, window=8), []
+        for _ in range(25):
+            x = reference.observe(rng, A, 8, 0.1)
+            began = time.process_time()
+            node.update(x)
+            seconds.append(time.process_time() - began)
+        basis, peak = node.basis, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+        error = reference.sin_theta(A, basis)
+        print(
+            f"n={n}: {np.median(seconds) / n * 1e9:.0f} ns a channel and block, peak {peak:.0f} MB, sin θ {error:.2g}"
+        )
+    x = reference.observe(rng, reference.mixing(rng, 8, 2, dtype=np.complex64), 10**6, 0.1)
+    node = Opit(2)
+    for _ in range(100):
+        node.update(x)
+    print(f"‖UᴴU − I‖ = {np.linalg.norm(node.basis.conj().T @ node.basis - np.eye(2), 2):.1e}")
+
+
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (sparse, dense, moving)}
+    threadpool_limits(1)
+    studies = {study.__name__: study for study in (endurance, sparse, dense, moving)}
     for name in sys.argv[1:] or studies:
         print(f"\n{name}: {studies[name].__doc__}\n")
         studies[name]()

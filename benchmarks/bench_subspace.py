@@ -19,10 +19,10 @@ def comparisons():
 
 
 def trackers():
-    yield from tracker(8, 2, 1, np.complex64, 5000, 1.0, {"auto": 100, None: 100})
+    yield from tracker(8, 2, 1, np.complex64, 20_000, 1.0, {"auto": 100, None: 100})
     yield from tracker(64, 4, 8, np.float64, 1000, 1.0, {"auto": 8, None: 15})
     yield from tracker(64, 4, 8, np.float64, 1000, 0.2, {"auto": 8})
-    for n, blocks in (2000, 500), (10_000, 250):
+    for n, blocks in (2000, 400), (10_000, 200):
         for dtype in np.float64, np.float32:
             yield from tracker(n, 10, 8, dtype, blocks, 0.1, {"auto": 3, n // 10: 5})
         yield incremental_pca(n, blocks // 2)
@@ -88,7 +88,7 @@ def covariances(window=1024):
             yield compare(case, ours, "X.T @ X.conj()", peer, per=len(blocks), target=1.5, budget=0.3)
 
 
-def chains(bins=200, frames=32):
+def chains(bins=200, frames=64):
     """The front of wideband direction finding: each frame's leading eigenvector in every bin."""
     for n in 4, 8, 16:
         rng = np.random.default_rng(0)
@@ -97,11 +97,9 @@ def chains(bins=200, frames=32):
         )
         x += 0.5 * reference.gaussian(rng, x.shape, np.complex64)
         spectra = Message.of_samples(np.zeros((frames, n))).derive("blocks", data=x, sample=np.arange(frames))
-        covariance, opit = Covariance(0.6, interval=0), Opit(1)
 
-        def ours(covariance=covariance, opit=opit, spectra=spectra):
-            covariance._schedule = covariance.inputs and type(covariance._schedule)(0, 1)
-            return [opit(report) for report in covariance(spectra)]
+        def ours(spectra=spectra):
+            return list(Opit(1).run(Covariance(0.6, interval=0).run([spectra])))
 
         def peer(x=x):
             R = 0

@@ -30,7 +30,9 @@ def kernel(function: F, **options: Any) -> F:
     folder = Path(users_choice or user_cache_dir("mainlobe"), hashlib.sha256(sources).hexdigest()[:16])
     config.CACHE_DIR = str(folder)
     try:
-        compile_ = numba.njit(nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy", **options)
+        compile_ = numba.njit(
+            nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
+        )
         return cast(F, compile_(function))
     finally:
         config.CACHE_DIR = users_choice
@@ -39,6 +41,11 @@ def kernel(function: F, **options: Any) -> F:
 def lean_kernel(function: F) -> F:
     """A kernel that makes no arrays, and so counts no references: on tiny arrays that is half the work."""
     return kernel(function, _nrt=False)
+
+
+def inline_kernel(function: F) -> F:
+    """A lean kernel that is copied into its callers, where passing its arrays would cost as much as its work."""
+    return kernel(function, _nrt=False, forceinline=True)
 
 
 def _callee_files(function: Callable[..., object]) -> set[str]:

@@ -3,9 +3,11 @@
 With a handful of rows, BLAS spends more time on packing them than on multiplying.
 """
 
+from typing import Any
+
 import numpy as np
 
-from ..jit import lean_kernel
+from ..jit import inline_kernel, lean_kernel
 from .lanes import axpy, dot, entry, evens, load, odds, pair, store, total, width, zeros
 
 _STRETCH = 512  # columns at a time, so that the rows stay in the cache
@@ -15,58 +17,78 @@ _STRETCH = 512  # columns at a time, so that the rows stay in the cache
 def inner(out: np.ndarray, A: np.ndarray, rows: int, B: np.ndarray, count: int, n: int, upper: bool) -> None:
     """out[j, t] = Σᵢ conj(A[j, i]) B[t, i], for j < rows, t < count and i < n; if `upper`, for t ≥ j."""
     for first in range(0, n, _STRETCH):
-        for j in range(0, rows, 4):
+        for j in range(0, _tiled(rows), 4):
+            six = j + 4 == _tiled(rows) < rows
             for t in range(j if upper else 0, count, 2):
-                p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = zeros(A)
+                p0 = p1 = p2 = p3 = p4 = p5 = q0 = q1 = q2 = q3 = q4 = q5 = zeros(A)
                 for i in range(first, min(first + _STRETCH, n), width(A)):
                     p, q = load(B, t, i), load(B, t + 1, i)
-                    a = load(A, j, i)
-                    p0, q0 = dot(a, p, p0), dot(a, q, q0)
-                    a = load(A, j + 1, i)
-                    p1, q1 = dot(a, p, p1), dot(a, q, q1)
-                    a = load(A, j + 2, i)
-                    p2, q2 = dot(a, p, p2), dot(a, q, q2)
-                    a = load(A, j + 3, i)
-                    p3, q3 = dot(a, p, p3), dot(a, q, q3)
-                if first == 0:
-                    for k in range(4):
-                        out[j + k, t] = out[j + k, t + 1] = 0
-                out[j, t] += total(p0)
-                out[j, t + 1] += total(q0)
-                out[j + 1, t] += total(p1)
-                out[j + 1, t + 1] += total(q1)
-                out[j + 2, t] += total(p2)
-                out[j + 2, t + 1] += total(q2)
-                out[j + 3, t] += total(p3)
-                out[j + 3, t + 1] += total(q3)
+                    p0, q0 = dot(load(A, j, i), p, p0), dot(load(A, j, i), q, q0)
+                    p1, q1 = dot(load(A, j + 1, i), p, p1), dot(load(A, j + 1, i), q, q1)
+                    p2, q2 = dot(load(A, j + 2, i), p, p2), dot(load(A, j + 2, i), q, q2)
+                    p3, q3 = dot(load(A, j + 3, i), p, p3), dot(load(A, j + 3, i), q, q3)
+                    if six:
+                        p4, q4 = dot(load(A, j + 4, i), p, p4), dot(load(A, j + 4, i), q, q4)
+                        p5, q5 = dot(load(A, j + 5, i), p, p5), dot(load(A, j + 5, i), q, q5)
+                for row, p, q in ((j, p0, q0), (j + 1, p1, q1), (j + 2, p2, q2), (j + 3, p3, q3)):
+                    _add_totals(out, row, t, first > 0, p, q)
+                if six:
+                    _add_totals(out, j + 4, t, first > 0, p4, q4)
+                    _add_totals(out, j + 5, t, first > 0, p5, q5)
 
 
 @lean_kernel
 def combine(
-    out: np.ndarray, rows: int, keep: float, C: np.ndarray, B: np.ndarray, count: int, n: int
+    out: np.ndarray,
+    keep: float,
+    A: np.ndarray,
+    C: np.ndarray,
+    B: np.ndarray,
+    sizes: tuple[int, int, int],
+    upper: bool,
 ) -> None:
-    """out[j, i] = keep · out[j, i] + Σₜ C[t, j] B[t, i], for j < rows, t < count and i < n.
+    """out[j, i] = keep · A[j, i] + Σₜ C[t, j] B[t, i], for j, t and i below `sizes`. A may be `out`.
 
-    If B is `out`, C must be upper triangular.
+    `upper` says that C is upper triangular; only then may B be `out`.
     """
-    in_place = out.ctypes.data == B.ctypes.data
+    rows, count, n = sizes
     for i in range(0, n, 2 * width(out)):
         k = i + width(out)
-        for j in range((rows - 1) // 4 * 4, -1, -4):
-            p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = zeros(out)
-            for t in range(min(count, j + 4) if in_place else count):
+        for j in range(_tiled(rows) - 4, -1, -4):
+            six = j + 4 == _tiled(rows) < rows
+            p0 = p1 = p2 = p3 = p4 = p5 = q0 = q1 = q2 = q3 = q4 = q5 = zeros(out)
+            for t in range(min(count, j + 4 + 2 * six) if upper else count):
                 p, q = load(B, t, i), load(B, t, k)
-                c = entry(C, t, j)
-                p0, q0 = axpy(c, p, p0), axpy(c, q, q0)
-                c = entry(C, t, j + 1)
-                p1, q1 = axpy(c, p, p1), axpy(c, q, q1)
-                c = entry(C, t, j + 2)
-                p2, q2 = axpy(c, p, p2), axpy(c, q, q2)
-                c = entry(C, t, j + 3)
-                p3, q3 = axpy(c, p, p3), axpy(c, q, q3)
+                p0, q0 = axpy(entry(C, t, j), p, p0), axpy(entry(C, t, j), q, q0)
+                p1, q1 = axpy(entry(C, t, j + 1), p, p1), axpy(entry(C, t, j + 1), q, q1)
+                p2, q2 = axpy(entry(C, t, j + 2), p, p2), axpy(entry(C, t, j + 2), q, q2)
+                p3, q3 = axpy(entry(C, t, j + 3), p, p3), axpy(entry(C, t, j + 3), q, q3)
+                if six:
+                    p4, q4 = axpy(entry(C, t, j + 4), p, p4), axpy(entry(C, t, j + 4), q, q4)
+                    p5, q5 = axpy(entry(C, t, j + 5), p, p5), axpy(entry(C, t, j + 5), q, q5)
             for row, p, q in ((j, p0, q0), (j + 1, p1, q1), (j + 2, p2, q2), (j + 3, p3, q3)):
-                store(out, row, i, axpy(keep, load(out, row, i), p))
-                store(out, row, k, axpy(keep, load(out, row, k), q))
+                _store_pair(out, keep, A, row, i, p, q)
+            if six:
+                _store_pair(out, keep, A, j + 4, i, p4, q4)
+                _store_pair(out, keep, A, j + 5, i, p5, q5)
+
+
+@inline_kernel
+def _tiled(rows: int) -> int:
+    """The rows that tiles of four cover. The last tile takes one or two more, which would waste another."""
+    return max((rows + 1) // 4 * 4, 4)
+
+
+@inline_kernel
+def _add_totals(out: np.ndarray, row: int, t: int, keep: bool, p: Any, q: Any) -> None:
+    out[np.uintp(row), np.uintp(t)] = total(p) + (entry(out, row, t) if keep else 0)
+    out[np.uintp(row), np.uintp(t + 1)] = total(q) + (entry(out, row, t + 1) if keep else 0)
+
+
+@inline_kernel
+def _store_pair(out: np.ndarray, keep: float, A: np.ndarray, row: int, i: int, p: Any, q: Any) -> None:
+    store(out, row, i, axpy(keep, load(A, row, i), p) if keep else p)
+    store(out, row, i + width(A), axpy(keep, load(A, row, i + width(A)), q) if keep else q)
 
 
 @lean_kernel

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..jit import lean_kernel
+from ..jit import inline_kernel, lean_kernel
 from .lanes import axpy, entry, load, store, width, zeros
-from .products import combine, inner
+from .products import inner
 
 
 @lean_kernel
@@ -14,7 +14,7 @@ def square(z: complex) -> float:
     return z.real * z.real + z.imag * z.imag
 
 
-@lean_kernel
+@inline_kernel
 def solve(A: np.ndarray, r: int, columns: int) -> None:
     """Turn the padded [M | B], r × columns, into [· | M⁻¹ B]: Gauss-Jordan elimination with pivoting."""
     for j in range(r):
@@ -33,10 +33,10 @@ def solve(A: np.ndarray, r: int, columns: int) -> None:
 
 
 @lean_kernel
-def orthonormalise(U: np.ndarray, r: int, n: int, T: np.ndarray, K: np.ndarray) -> bool:
-    """One pass of Cholesky QR on the rows of U: the old U is the new one times T, and K = T⁻¹.
+def factorise(U: np.ndarray, r: int, n: int, T: np.ndarray, K: np.ndarray) -> bool:
+    """Cholesky QR of the rows of U: gives T, and K = T⁻¹, so that U K is orthonormal.
 
-    Returns whether that was accurate. If not, the rows are now well enough apart for another pass.
+    Returns whether that is accurate. If not, the rows of U K are well enough apart for another pass.
     """
     inner(T, U, r, U, r, n, True)
     accurate = True
@@ -45,7 +45,7 @@ def orthonormalise(U: np.ndarray, r: int, n: int, T: np.ndarray, K: np.ndarray) 
         for k in range(j):
             rest -= square(entry(T, k, j))
             T[j, k] = 0
-        accurate &= rest > 1e-3 * length
+        accurate &= rest > 1e-3 * length + 1e-280
         rest = math.sqrt(max(rest, 1e-15 * length, 1e-300))
         T[j, j], K[j, j] = rest, 1 / rest
         for i in range(j + 1, r):
@@ -58,7 +58,6 @@ def orthonormalise(U: np.ndarray, r: int, n: int, T: np.ndarray, K: np.ndarray) 
             for k in range(i + 1, j):
                 value += entry(K, i, k) * entry(T, k, j)
             K[i, j] = value * (-1 / rest)
-    combine(U, r, 0.0, K, U, r, n)
     return accurate
 
 
@@ -73,7 +72,7 @@ def multiply(out: np.ndarray, A: np.ndarray, B: np.ndarray, r: int) -> None:
             store(out, j, i, row)
 
 
-@lean_kernel
+@inline_kernel
 def adjoint(out: np.ndarray, A: np.ndarray, rows: int, columns: int, first: int) -> None:
     """out = A[:rows, first : first + columns]ᴴ"""
     for j in range(rows):

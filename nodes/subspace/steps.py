@@ -1,4 +1,4 @@
-"""One block of OPIT, in each of its forms. Matrices are padded, and hold their vectors as rows.
+"""One block of OPIT without the threshold. Matrices are padded, and hold their vectors as rows.
 
     Z = Uᴴ X;   S ← β S E + X Zᴴ;   U′ = Q factor of τ(S, k);   E = Uᴴ U′
 
@@ -9,17 +9,17 @@ import math
 
 import numpy as np
 
-from ..jit import lean_kernel
+from ..jit import inline_kernel
 from .lanes import axpy, dot, entry, load, store, total, width, zeros
 from .products import combine, inner
-from .small import adjoint, multiply, orthonormalise, solve, square
+from .small import adjoint, factorise, multiply, solve, square
 
 Work = tuple[np.ndarray, ...]  # Z (r, W), G (W, r), A (r, r + W), and three of (r, r)
-_RIDGE = 1e-13  # of the energy so far; silence and rank-deficient input leave H or S singular
-_PASSES = 5  # of Cholesky QR, at most; two are rare
+RIDGE = 1e-13  # of the energy so far; silence and rank-deficient input leave H or S singular
+PASSES = 5  # of Cholesky QR, at most; two are rare
 
 
-@lean_kernel
+@inline_kernel
 def dense_step(
     U: np.ndarray,
     H: np.ndarray,
@@ -53,7 +53,7 @@ def dense_step(
             for t in range(W):
                 value += entry(Z, j, t) * entry(Z, k, t).conjugate()
             H[j, k], A[k, j] = value, scale * value.conjugate()
-        A[j, j] += _RIDGE
+        A[j, j] += RIDGE
         for t in range(W):
             A[j, np.uintp(r + t)] = scale * entry(Z, j, t)
             inside += square(entry(Z, j, t))
@@ -64,10 +64,11 @@ def dense_step(
     for j in range(r):
         for t in range(W):
             Z[j, t] = -entry(Z, j, t)
-    combine(X, W, 1.0, Z, U, r, n)
-    combine(U, r, 1.0, G, X, W, n)
-    for _ in range(_PASSES):
-        accurate = orthonormalise(U, r, n, T, K)
+    combine(X, 1.0, X, Z, U, (W, r, n), False)
+    combine(U, 1.0, U, G, X, sizes, False)
+    for _ in range(PASSES):
+        accurate = factorise(U, r, n, T, K)
+        combine(U, 0.0, U, K, U, (r, r, n), True)
         multiply(spare, T, H, r)
         if exact:
             adjoint(A, T, r, r, 0)
@@ -77,7 +78,7 @@ def dense_step(
     return inside
 
 
-@lean_kernel
+@inline_kernel
 def _rotate(
     U: np.ndarray, H: np.ndarray, X: np.ndarray, Z: np.ndarray, G: np.ndarray, r: int, n: int, exact: bool
 ) -> bool:
@@ -121,82 +122,3 @@ def _rotate(
         for k in range(r):
             H[j, k] += (tau if exact else -tau * cosine) * value * entry(G, 0, k)
     return True
-
-
-@lean_kernel
-def published_step(
-    U: np.ndarray,
-    S: np.ndarray,
-    Q: np.ndarray,
-    X: np.ndarray,
-    sizes: tuple[int, int, int],
-    keep: float,
-    energy: float,
-    k: int,
-    qr: bool,
-    levels: np.ndarray,
-    work: Work,
-) -> None:
-    """The recursion as it stands above. S holds S E; Q is room for U′. Without `qr`, U′ = τ(S) / ‖τ(S)‖₂."""
-    (r, W, n), (Z, G, _, T, K, spare) = sizes, work
-    inner(Z, U, r, X, W, n, False)
-    adjoint(G, Z, r, W, 0)
-    combine(S, r, keep, G, X, W, n)
-    scale = 1 / energy
-    for j in range(r):
-        for i in range(n):
-            Q[j, i] = scale * S[j, i]
-        least = _level(Q[j], n, k, levels[j]) if k < n else 0.0
-        levels[j] = least
-        for i in range(n):
-            Q[j, i] = _RIDGE * U[j, i] + (square(Q[j, i]) >= least) * Q[j, i]
-    if qr:
-        for _pass in range(_PASSES):
-            if orthonormalise(Q, r, n, T, K):
-                break
-    else:
-        inner(T, Q, r, Q, r, n, False)
-        scale = _largest_eigenvalue(T, spare, r) ** -0.5
-        for j in range(r):
-            for i in range(n):
-                Q[j, i] *= scale
-    inner(T, U, r, Q, r, n, False)
-    combine(U, r, 0.0, T, S, r, n)
-    for j in range(r):
-        for i in range(0, n, width(U)):
-            store(S, j, i, load(U, j, i))
-            store(U, j, i, load(Q, j, i))
-
-
-@lean_kernel
-def _level(row: np.ndarray, n: int, k: int, guess: float) -> float:
-    """A level that k of the squared entries reach. It moves little, so bracket the last one and bisect."""
-    low, high, level, step = 0.0, math.inf, max(guess, 1e-40), 1.02
-    for _ in range(80):
-        above = 0
-        for i in range(n):
-            above += square(row[i]) >= level
-        if above == k or level == 0:
-            return level
-        low, high = (level, high) if above > k else (low, level)
-        if high == math.inf or low == 0:
-            level, step = level * step if above > k else level / step, min(step * step, 1e30)
-        else:
-            level = math.sqrt(low) * math.sqrt(high)
-    return low
-
-
-@lean_kernel
-def _largest_eigenvalue(C: np.ndarray, spare: np.ndarray, r: int) -> float:
-    """Of a Gram matrix, which is overwritten: the limit of trace(Cᵖ)^(1/p), by repeated squaring."""
-    value, root = 1.0, 1.0
-    for _ in range(40):
-        trace = 0.0
-        for j in range(r):
-            trace += C[j, j].real
-        value, root = value * trace**root, root / 2
-        for j in range(r):
-            for k in range(r):
-                spare[j, k] = C[j, k] * (1 / trace)
-        multiply(C, spare, spare, r)
-    return value
