@@ -94,10 +94,8 @@ def endurance():
             node.update(x)
             seconds.append(time.process_time() - began)
         basis, peak = node.basis, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-        error = reference.sin_theta(A, basis)
-        print(
-            f"n={n}: {np.median(seconds) / n * 1e9:.0f} ns a channel and block, peak {peak:.0f} MB, sin θ {error:.2g}"
-        )
+        each, error = np.median(seconds) / n * 1e9, reference.sin_theta(A, basis)
+        print(f"n={n}: {each:.0f} ns a channel and block, peak {peak:.0f} MB, sin θ {error:.2g}")
     x = reference.observe(rng, reference.mixing(rng, 8, 2, dtype=np.complex64), 10**6, 0.1)
     node = Opit(2)
     for _ in range(100):

@@ -30,10 +30,8 @@ def kernel(function: F, **options: Any) -> F:
     folder = Path(users_choice or user_cache_dir("mainlobe"), hashlib.sha256(sources).hexdigest()[:16])
     config.CACHE_DIR = str(folder)
     try:
-        compile_ = numba.njit(
-            nogil=True, cache=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True, **options
-        )
-        return cast(F, compile_(function))
+        options |= {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return cast(F, numba.njit(fastmath=_FAST_MATH, **options)(function))
     finally:
         config.CACHE_DIR = users_choice
 
@@ -44,7 +42,7 @@ def lean_kernel(function: F) -> F:
 
 
 def inline_kernel(function: F) -> F:
-    """A lean kernel that is copied into its callers, where passing its arrays would cost as much as its work."""
+    """A lean kernel that is copied into its callers, for when passing its arrays costs as much as its work."""
     return kernel(function, _nrt=False, forceinline=True)
 
 

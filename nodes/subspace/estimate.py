@@ -76,15 +76,18 @@ def change(before: Estimate, rank: int, now: Estimate) -> float:
 
 
 def upright(basis: np.ndarray) -> np.ndarray:
-    """Columns (n, r) turned so that their large entries are positive, in a way that never jumps on a tie."""
-    pull = np.linspace(2, 1, len(basis)) @ (basis * np.abs(basis) ** 2)
-    return basis * np.where(pull != 0, np.sign(pull).conj(), 1)
+    """Turn columns (n, r) in place so that their large entries are positive, with no jump on a tie."""
+    pull = np.einsum("i,ij,ij,ij->j", np.linspace(2, 1, len(basis)), basis, basis, basis.conj())
+    basis *= np.where(pull != 0, np.sign(pull).conj(), 1)
+    return basis
 
 
 def nearest(basis: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The orthonormal basis of the same subspace that is closest to `target` (Procrustes)."""
-    left, _, right = np.linalg.svd(basis.conj().T @ target, full_matrices=False)
-    return basis @ (left @ right)
+    """The orthonormal basis of the span of these independent columns that is closest to `target`."""
+    sizes, directions = np.linalg.eigh(basis.conj().T @ basis)
+    whitener = directions / np.sqrt(sizes)
+    left, _, right = np.linalg.svd(whitener.conj().T @ (basis.conj().T @ target), full_matrices=False)
+    return basis @ (whitener @ left @ right)
 
 
 def projections(x: np.ndarray, U: np.ndarray) -> np.ndarray:

@@ -82,7 +82,7 @@ class Opit(Forgetting):
     def components(self) -> np.ndarray:
         """(channels, rank): the sparsest columns that span the basis, each zero off its own support."""
         self._latest("support")
-        return upright(self._reporter.components).astype(self._dtype)
+        return upright(self._reporter.components.astype(self._dtype))
 
     @property
     def changed(self) -> float:

@@ -70,9 +70,9 @@ def _level(squares: np.ndarray, k: int, guess: float) -> float:
         if above == k or least == 0:
             return level
         if above > k:
-            low, too_many = level, above - k
+            low, too_many = level, float(above - k)
         else:
-            high, too_few = level, k - above
+            high, too_few = level, float(k - above)
         if high == math.inf or low == 0:
             level, step = level * step if above > k else level / step, min(step * step, 1e10)
         elif high < 1.0000001 * low:  # a tie

@@ -54,10 +54,9 @@ def sparsify(U: np.ndarray, values: np.ndarray, power: np.ndarray, snapshots: fl
         kept[part] = gain > 0.5
         B[part] = turned * (gain + 1e-6) * spread[part]  # no column may vanish
     B = _unit(B if strong == r else np.hstack([B, U[:, strong:]]))
-    sizes, directions = np.linalg.eigh(B.conj().T @ B)
-    if not (sizes[0] > 1e-4 and kept.any()):
+    if not (np.linalg.eigvalsh(B.conj().T @ B)[0] > 1e-4 and kept.any()):
         return None
-    basis = nearest(B @ (directions / np.sqrt(sizes)), U)
+    basis = nearest(B, U)
     B[:, :strong] *= kept
     B[:, strong:] = 0
     return Sparse(basis, _unit(B))
