@@ -111,7 +111,7 @@ class Digest:
     def _metered(self, levels: Iterable[Message]) -> Iterator[Message]:
         for message in levels:
             arrays = {name: array[-1] for name, array in message.arrays.items()}
-            if not self._whole and arrays["dead"][self._channel]:
+            if not self._whole and arrays["dead"][self._channel :][:1].all():
                 self._channel = int(arrays["dead"].argmin())
             yield self._made("levels", message, arrays)
 

@@ -123,12 +123,15 @@ class History:
             old, new = (10 ** (values[name].astype(float) / 10) for values in (before, arrays))
             return 10 * np.log10((1 - share) * old + share * new)
 
-        if kind == "levels":
+        def alike(name: str) -> bool:
+            return name in arrays and name in before and arrays[name].shape == before[name].shape
+
+        if alike("level") and kind == "levels":
             arrays["level"], arrays["peak"] = mean_decibels("level"), np.fmax(before["peak"], arrays["peak"])
             arrays["dead"], arrays["clipped"] = mean("dead"), before["clipped"] | arrays["clipped"]
-        elif kind == "directions" and "spectrum" in arrays:
+        elif alike("spectrum"):
             arrays["spectrum"] = mean_decibels("spectrum")
-        elif kind == "subspace" and "rank" not in arrays and before["noise"].shape == arrays["noise"].shape:
+        elif alike("noise") and "rank" not in arrays:
             arrays["eigenvalues"], arrays["noise"] = mean("eigenvalues"), mean("noise")
 
     def mean_lines(self) -> tuple[np.ndarray, np.ndarray]:

@@ -87,13 +87,14 @@ class Report:
         board.draw()
         tables = [table for table in (self._tracks(), *self._tables.values(), *self.facts) if table.rows]
         story = describe_input(self._input, self._reached) if self._input else "There were no results."
+        unseen = [Spacer()]  # a document needs a root, even with no figure
         return file_html(
-            [panel.plot for panel in board.everything] or [Spacer()],
+            [*(panel.plot for panel in board.everything), *unseen],
             INLINE,
             self.title,
             template=template("figures/report.html"),
             template_variables=board.variables
-            | {"story": story, "notes": list(self._notes), "tables": tables},
+            | {"story": story, "notes": list(self._notes), "tables": tables, "unseen": unseen},
         )
 
     def save(self, path: str | Path) -> Path:

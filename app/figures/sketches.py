@@ -22,8 +22,12 @@ class _Cells(NamedTuple):
 
     def merged(self, step: int) -> "_Cells":
         first = np.flatnonzero(np.diff(self.sample // step, prepend=-1))
+        return self.reduced(first, self.sample[first] // step * step)
+
+    def reduced(self, first: np.ndarray, sample: np.ndarray) -> "_Cells":
+        """One cell from each of the rows `first` to the next."""
         return _Cells(
-            self.sample[first] // step * step,
+            sample,
             np.fmin.reduceat(self.low, first),
             np.fmax.reduceat(self.high, first),
             np.maximum.reduceat(self.mark, first),
@@ -46,13 +50,15 @@ class Waveform:
         self._held: tuple[int, Arrays] | None = None
 
     def take(self, start: int, values: np.ndarray, filled: np.ndarray | None) -> None:
-        seen = np.isfinite(values)
-        real = np.where(seen, np.real(values), np.nan)
-        mark = np.where(seen, 0 if filled is None else FILLED * filled, MISSING).astype(np.uint8)
+        real = np.ascontiguousarray(np.real(values))
+        lost = ~np.isfinite(real)
+        real = np.where(lost, np.nan, real) if lost.any() else real
+        mark = lost.view(np.uint8) if filled is None else np.maximum(lost, FILLED * filled.view(np.uint8))
         if self._whole:
             first = self._parts[0].sample[0] if self._parts else start
             self._step = max(self._step, 2 ** int((start + len(values) - first) // _WHOLE_CELLS).bit_length())
-        self._parts.append(_Cells(start + np.arange(len(values)), real, real, mark).merged(self._step))
+        sample = np.arange(start // self._step * self._step, start + len(values), self._step)
+        self._parts.append(_Cells(sample, real, real, mark).reduced(np.maximum(sample - start, 0), sample))
         self._count += len(self._parts[-1].sample)
         if self._whole and self._count > 2 * _WHOLE_CELLS:
             self._joined()
@@ -105,6 +111,7 @@ class Periodogram:
     def take(self, start: int, values: np.ndarray) -> None:
         gap = 0 if self._stop is None else min(max(start - self._stop, 0), self._size)
         self._stop = start + len(values)
+        values = values if self._whole else values[-self._size :]
         self._rest = np.concatenate([self._rest, np.full(gap, np.nan), values])
         if not self._whole:
             self._rest = self._rest[-self._size :]

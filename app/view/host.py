@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from ...drivers import Publish, Simulator
 from ...pipeline import Change, InputError, Node, Run
+from ..blueprint import is_sink
 from ..browser import open_browser
 from ..figures.units import describe_input
 from ..figures.wiring import Gauges, drawn_nodes
@@ -36,8 +37,9 @@ class View:
 
     def __init__(self, job: Job, options: RunOptions, blueprint: dict[str, Any]) -> None:
         self._job, self._options, self._gauges = job, options, Gauges(job)
-        self._playback = Playback(job, not (options.record or options.publish or options.plot is not None))
         parts = {name: step.part for name, step in job.pipeline.steps.items()}
+        writes = any(is_sink(part) or getattr(part, "archives", False) for part in parts.values())
+        self._playback = Playback(job, repeatable=not writes)
         self._nodes = {name: part for name, part in parts.items() if isinstance(part, Node)}
         drawn = drawn_nodes(job)
         self._first_values = {name: node.settings for name, node in self._nodes.items()}
@@ -85,8 +87,9 @@ class View:
 
     @contextmanager
     def watching(self, run: Run) -> Generator[None]:
-        self._run, self._running = run, True
-        if not self._levers:
+        first, self._run, self._running = self._run is None, run, True
+        if first:
+            self._began = time.monotonic()  # compiling took none of the browser's time
             self._levers = {lever.control.name: lever for lever in self._make_levers(run)}
             plan, controls = self._plan, [lever.control for lever in self._levers.values()]
             streams = dict(self._feed.digest.streams)
@@ -168,6 +171,7 @@ class View:
             if (
                 self._held
                 and paced
+                and self._run
                 and (self._link.pages or time.monotonic() - self._began > _BROWSER_SECONDS)
             ):
                 paced.paused = self._held = False

@@ -87,6 +87,8 @@ class _Server:
             if news.aside and not scene.status.aside:
                 self._subscribe(news.aside, aside=True)
             scene.status = news
+            if scene.plan.whole:  # its data may all come at the end
+                scene.heard = time.monotonic()
         else:
             if not scene.plan.address:
                 scene.history = History({}, news.whole)

@@ -97,7 +97,7 @@ class Tape(Node):
             try:
                 if self.wanted and not self._recorder and message.stream.name == self.inputs[0].name:
                     self._begin(message.start)
-                if self._recorder and message.start >= self._origin:
+                if self._recorder and message.start >= self._origin_of(message.stream):
                     self._recorder.process(self._moved(message))
             except InputError as error:
                 self.close(str(error))
@@ -142,15 +142,21 @@ class Tape(Node):
 
     def _described(self, stream: Stream) -> Stream:
         if self._streams.get(stream.name, [None])[0] is not stream:
-            began = None if stream.start_time is None else stream.start_time + self._origin / stream.rate
+            began = (
+                None
+                if stream.start_time is None
+                else stream.start_time + self._origin_of(stream) / stream.rate
+            )
             self._streams[stream.name] = stream, replace(stream, start_time=began)
         return self._streams[stream.name][1]
 
+    def _origin_of(self, stream: Stream) -> int:
+        """A decimated stream counts its own samples."""
+        return round(self._origin * stream.rate / self.inputs[0].rate)
+
     def _moved(self, message: Message) -> Message:
-        arrays = dict(message.arrays)
+        arrays, origin = dict(message.arrays), self._origin_of(message.stream)
         if "sample" in arrays:
-            arrays["sample"] = arrays["sample"] - self._origin
-        start = message.start - self._origin
-        return Message(
-            self._described(message.stream), start, message.count, arrays, message.gap_estimated and start > 0
-        )
+            arrays["sample"] = arrays["sample"] - origin
+        stream, start = self._described(message.stream), message.start - origin
+        return Message(stream, start, message.count, arrays, message.gap_estimated and start > 0)
