@@ -72,7 +72,7 @@ class Lines(Node):
 
     def _analyse(self, block: np.ndarray) -> dict[str, np.ndarray]:
         lengths = np.array([n for n in block.shape[:-1] if n > 1] or 1)
-        found: LineSpectrum = self._follower(block, fill=False)
+        found: LineSpectrum = self._follower(block, fill=False, thorough=self.inputs[0].kind != "blocks")
         arrays = {name: getattr(found, name) for name in ("resolved", *_POLES, *_WEIGHTS)}
         arrays |= {name: getattr(found, name)[None] for name in ("offset", "trend", "noise")}
         arrays["doubts"] = np.array([[text in found.doubts for text in DOUBTS.values()]])

@@ -33,7 +33,7 @@ def recover_lines(
     poles. `rate` is one number, or one a dimension. `band` (low, high) zooms on those frequencies of the
     first dimension. `count` fixes the number of lines, which is otherwise found from the data.
     """
-    return LineFollower(rate, method, channels, band=band, count=count)(x)
+    return LineFollower(rate, method, channels, band=band, count=count)(x, thorough=True)
 
 
 class LineFollower:
@@ -71,8 +71,8 @@ class LineFollower:
         if band[0] < 0 and real:
             raise InputError(f"real samples have no band of negative frequencies: {advice}")
 
-    def __call__(self, x: ArrayLike, fill: bool = True) -> LineSpectrum:
-        """Without `fill`, the result's `filled` is empty."""
+    def __call__(self, x: ArrayLike, fill: bool = True, thorough: bool = False) -> LineSpectrum:
+        """Without `fill`, the result's `filled` is empty. `thorough` lets `auto` take seconds on a crowd of lines."""
         grid, rates = Grid(x, self.channels), self.rates
         if len(rates) not in (1, len(grid.shape)):
             raise InputError(
@@ -81,7 +81,7 @@ class LineFollower:
         self.check(grid.real)
         bin_ = rates[0] / grid.shape[0]
         band = None if self.band is None else (self.band[0] / bin_, self.band[1] / bin_)
-        solver, kind = Solver(grid, self.method, band, self.count), (grid.shape, grid.real)
+        solver, kind = Solver(grid, self.method, band, self.count, thorough), (grid.shape, grid.real)
         noise = solver.solve(self._last[1] if self._last and self._last[0] == kind else None)
         self._last = kind, (noise.model.poles, noise.model.free)
         arrays = describe(noise, solver.plain, solver.whitening, rates, band, self.channels)

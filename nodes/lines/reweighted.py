@@ -9,6 +9,8 @@ from .hankel import Hankel
 from .progress import Progress
 
 _FACTOR_VALUES = 2**21  # rank × samples: bounds both memory and the time of a step
+_STEPS = 80
+_EXACT = 1e-8  # the least ε, over the largest singular value
 _COOLING = 0.7  # of the smoothing ε, a step
 
 
@@ -19,36 +21,39 @@ def rank_limit(grid: Grid, hankel: Hankel, share: float) -> int:
     return max(min(int(share * grid.count / each), most), 1)
 
 
-def reweighted(
-    grid: Grid, progress: Progress, share: float = 0.7, steps: int = 60
-) -> tuple[np.ndarray, bool]:
+def reweighted(grid: Grid, progress: Progress) -> tuple[np.ndarray, bool]:
     """The filled values, and whether they settled.
 
     Each step minimises ⟨H(z), P₁ H(z) P₂⟩ over the gaps, where P₁ and P₂ scale the singular directions
     above ε by ε/σ. As ε falls, more directions count as signal, so no rank need be given.
     """
-    hankel, z = Hankel(grid.values.shape), grid.values.astype(complex)
+    hankel, z = Hankel(grid.values.shape), grid.values
     if grid.complete or not z.any():
-        return grid.values, True
-    most, gaps = rank_limit(grid, hankel, share), ~grid.seen
+        return z, True
+    # Few samples are worth a try at a rank that only exact data can bear.
+    modest, most = (rank_limit(grid, hankel, share) for share in (0.5, 0.5 if grid.count > 100 else 0.8))
     U, sigma, V = hankel.leading(z, min(8, most + 2), sweeps=3)
-    smoothing, change = sigma[0], np.inf
-    for step in range(steps):
-        progress("reweighting, step %d, change %.1e", step, change)
-        cooled = max(_COOLING * smoothing, sigma[min(most, len(sigma) - 1)], 1e-7 * sigma[0])
+    smoothing, change, gaps, earlier, settled = sigma[0], np.inf, ~grid.seen, z, False
+    stuck = 0
+    for step in range(_STEPS):
+        progress("reweighting, step %d, move %.2g ε", step, change)
+        cooled = max(_COOLING * smoothing, sigma[min(most, len(sigma) - 1)], _EXACT * sigma[0])
         rank = int(np.count_nonzero(sigma > cooled))
         if 0 < rank < len(sigma) and sigma[rank] < 0.2 * cooled:  # nothing follows: the rank is found
-            cooled = max(0.2 * cooled, 1e-7 * sigma[0])
-        stuck, smoothing = cooled > 0.9 * smoothing, min(smoothing, cooled)
+            cooled = max(0.2 * cooled, _EXACT * sigma[0])
+        stuck, smoothing = stuck + 1 if cooled > 0.9 * smoothing else 0, min(smoothing, cooled)
         rank = max(min(rank, most), 1)
-        weighted = _weighting(hankel, U[:rank], V[:rank], np.maximum(1 - smoothing / sigma[:rank], 0))
+        weighted = _weighting(hankel, U[:rank], V[:rank], 1 - smoothing / np.maximum(sigma[:rank], smoothing))
         move = conjugate_gradients(lambda d, w=weighted: w(d) * gaps, -weighted(z) * gaps, 1 / hankel.copies)
         z = z + (np.real(move) if grid.real else move)
-        change = float(np.linalg.norm(move) / np.linalg.norm(z))
-        if stuck and change < 0.01 * smoothing / sigma[0] + 1e-9:
-            return np.real(z) if grid.real else z, True
+        earlier = z if rank <= modest else earlier
+        change = float(np.vdot(move, hankel.copies * move).real / rank) ** 0.5 / smoothing
+        # Once ε has stopped falling, moves smaller than ε would only fit noise.
+        if settled := stuck >= (2 if most == modest else 8) and change < 1 and (step >= 20 or change < 0.1):
+            break
         U, sigma, V = hankel.leading(z, min(rank + 6 + rank // 2, most + 4), V)
-    return np.real(z) if grid.real else z, False
+    # Unless the matrix proved to be of low rank, the highest ranks have fitted some noise.
+    return z if smoothing < 100 * _EXACT * sigma[0] else (z + earlier) / 2, bool(settled)
 
 
 def _weighting(

@@ -33,7 +33,8 @@ class Search:
         """How many more lines the samples can bear."""
         samples = model.samples
         each = 1 + samples.dimensions * (0.5 + 0.5 * model.decaying) / samples.channels
-        return min(self.most - model.lines, int((model.spare - 0.15 * model.spent - 0.5) / each))
+        reserve = 0.15 if model.spare + model.spent <= _FEW_SAMPLES else 0.6
+        return min(self.most - model.lines, int((model.spare - reserve * model.spent - 0.5) / each))
 
     def grow(self, model: Model, until_red: bool = False) -> Noise:
         """Add lines for as long as peaks stand out or, with `until_red`, till whitening would serve better."""

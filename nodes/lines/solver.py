@@ -3,8 +3,10 @@
 import numpy as np
 
 from ...pipeline import InputError
+from .bayes import wiener
 from .convex import emac
 from .esprit import esprit
+from .filling import blended, settled, trust
 from .grid import Grid, TooFewSamples
 from .model import Model, Samples
 from .noise import Noise, cost
@@ -15,6 +17,7 @@ from .search import MAX_LINES, Search
 from .whitening import whitened, whitening_factor
 
 _SMALL = 256  # values: up to here a Hankel solver is cheap enough to try on what may be mere noise
+_MODERATE = 2048  # values: up to here the solvers are compared on samples that are left out
 Start = tuple[np.ndarray, np.ndarray]  # a model's `poles` and `free`
 
 
@@ -24,13 +27,24 @@ def least_samples(dimensions: int, real: bool) -> int:
 
 
 class Solver:
-    """One problem. `band` is in bins, and `count` fixes the number of lines."""
+    """One problem. `band` is in bins, and `count` fixes the number of lines.
+
+    Unless `thorough`, as in a stream, `auto` leaves out the Hankel solvers on gaps, which take far longer.
+    """
 
     def __init__(
-        self, grid: Grid, method: str, band: tuple[float, float] | None = None, count: int | None = None
+        self,
+        grid: Grid,
+        method: str,
+        band: tuple[float, float] | None = None,
+        count: int | None = None,
+        thorough: bool = True,
+        progress: Progress | None = None,
     ) -> None:
         self.grid, self.method, self.count = grid, method, count
-        self.samples, self.search = Samples(grid, Progress()), Search(band)
+        self.samples, self.search = Samples(grid, progress or Progress()), Search(band)
+        self.thorough = thorough
+        self._settled: dict[str, bool] = {}
         self.used, self.converged = "fit" if method == "auto" else method, True
         self.whitening = 0.0
         """The factor of the filter that the samples went through, if their noise was red."""
@@ -62,12 +76,14 @@ class Solver:
             noise = self._in_red_noise(Pruning()(noise).model)
         elif not warm and self.search.crowded(noise.model, _SMALL) and self.method in ("auto", "fit"):
             noise = self._in_a_crowd(noise)
+        if self._wants_completion(noise) and self.grid.values.size <= _MODERATE and not self._completions:
+            noise = self._better(noise, self._from_completion("reweighted"))
         noise = self._with_even_channels(noise)
         self._fullest = self._unwhitened(noise.model) if self.whitening else noise.model
         noise = Pruning(self.count or 0)(noise)
         if self.count is not None:
             noise = self._counted(noise, self.count)
-        self.converged &= noise.model.converged
+        self.converged = noise.model.converged and self._settled.get(self.method, True)
         self.plain = self._unwhitened(noise.model) if self.whitening else noise.model
         return noise
 
@@ -93,12 +109,17 @@ class Solver:
         search = self.search
         if search.crowded(noise.model) and (ahead := search.look_ahead(noise.model)) is not noise.model:
             noise = search.grow(ahead)
-        small = self.grid.complete or (search.crowded(noise.model) and self.grid.values.size <= _SMALL)
+        small = self.grid.complete or (
+            self.thorough and search.crowded(noise.model) and self.grid.values.size <= _SMALL
+        )
         if self.method == "auto" and small and search.crowded(noise.model, _SMALL):
-            other = self._from_completion("reweighted", clear=self.grid.complete)
-            if other.lines:
-                noise = min(noise, search.grow(other), key=lambda noise: cost(noise.model))
+            noise = self._better(noise, self._from_completion("reweighted", clear=self.grid.complete))
         return noise
+
+    def _better(self, noise: Noise, start: Model) -> Noise:
+        if self.whitening or not start.lines:
+            return noise
+        return min(noise, self.search.grow(start), key=lambda noise: cost(noise.model))
 
     def _from_completion(self, name: str, clear: bool = False) -> Model:
         values, baseline = self._completion(name), self.samples.baseline()
@@ -115,7 +136,7 @@ class Solver:
             else:
                 values, converged = reweighted(grid, self.samples.progress)
             self._completions[name] = values + self.samples.centre
-            self.converged &= converged or self.method == "auto"
+            self._settled[name] = converged
         return self._completions[name]
 
     def _with_even_channels(self, noise: Noise) -> Noise:
@@ -143,10 +164,45 @@ class Solver:
 
     def filled(self, noise: Noise) -> np.ndarray:
         """The grid's values with the gaps filled. A channel without samples stays NaN."""
-        if self.grid.complete:
-            return self.grid.values
+        grid, samples = self.grid, self.samples
+        if grid.complete:
+            return grid.values
         if self.method in self._completions:
             guess = self._completions[self.method]
+        elif self._wants_completion(noise):
+            guess = self._blend(self._fitted(noise))
+        elif self.method == "auto" and (self.whitening or not noise.white):
+            guess = self.plain.signal()
+            guess = guess + wiener((grid.values - guess) * grid.seen, grid.seen)
         else:
-            guess = (self.plain if noise.white else self._fullest).signal()
-        return np.where(self.grid.seen, self.grid.values, np.where(self.samples.alive, guess, np.nan))
+            guess = self._fitted(noise)
+        return np.where(
+            grid.seen, grid.values, guess if samples.alive.all() else np.where(samples.alive, guess, np.nan)
+        )
+
+    def _fitted(self, noise: Noise) -> np.ndarray:
+        return (self.plain if noise.white else self._fullest).signal()
+
+    def _wants_completion(self, noise: Noise) -> bool:
+        samples = self.samples
+        if not self.thorough or self.method != "auto" or samples.each > 0.75 * samples.size:
+            return False
+        return (self.grid.values.size <= _MODERATE or noise.model.decaying) and not settled(noise)
+
+    def _blend(self, fitted: np.ndarray) -> np.ndarray:
+        def guesses(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+            solver = Solver(grid, "fit", progress=self.samples.progress)
+            return solver._fitted(solver.solve()), solver._smooth()
+
+        enough = self.samples.each >= 4 * least_samples(len(self.grid.shape), self.grid.real)
+        weight = trust(self.grid, guesses) if enough and self.grid.values.size <= _MODERATE else 0.0
+        if weight == 1:
+            return fitted
+        self.used, smooth = "blend", self._smooth()
+        self.converged &= self._settled["reweighted"]
+        return weight * fitted + (1 - weight) * smooth
+
+    def _smooth(self) -> np.ndarray:
+        centre = self.samples.centre
+        grid = self.grid.with_values(self.grid.values - centre)
+        return blended(grid, self._completion("reweighted") - centre, self.samples.progress) + centre
