@@ -19,14 +19,12 @@ class Spectrum(Node):
     """The lowest and highest frequency to keep, in hertz; by default all."""
 
     def prepare(self, stream: Stream) -> Stream:
-        import scipy.fft
-
         stream.expect("blocks")
         if "frequencies" in stream.meta:
             raise InputError("the input is already a spectrum")
         dtype = np.dtype(stream.fields["data"].dtype)
         size, real = stream.meta["size"], dtype.kind == "f"
-        self._transform = scipy.fft.rfft if real else scipy.fft.fft
+        self._transform = np.fft.rfft if real else np.fft.fft
         frequencies = (np.fft.rfftfreq if real else np.fft.fftfreq)(size) * stream.rate
         self._bins = np.argsort(frequencies)
         if self.band is not None:
@@ -38,9 +36,8 @@ class Spectrum(Node):
         return self._output
 
     def process(self, message: Message) -> Iterator[Message]:
-        spectra = np.take(
-            np.asarray(self._transform(message["data"], axis=1, norm="ortho")), self._bins, axis=1
-        )
+        with np.errstate(invalid="ignore", over="ignore"):  # a bad sample spoils its block, silently
+            spectra = self._transform(message["data"], axis=1, norm="ortho").take(self._bins, axis=1)
         arrays = {"data": spectra[:, :, None, :], "sample": message["sample"]}
         yield Message(self._output, message.start, message.count, arrays, message.gap_estimated)
 
