@@ -73,7 +73,7 @@ def _wideband(
     seconds = max(min(_FRAME, _MOST_BINS / width), 6 * crossing, 4 / max(lowest, 1e-9), 8 / width)
     size = _fast_size(seconds * stream.rate)
     directions.memory = max(directions.memory, 12 * size / stream.rate)
-    window = Window(size, hop=size // 2, taper="hann", pad=directions.summary)  # so that there is an answer
+    window = Window(size, hop=size // 2, taper="hann")
     front: dict[str, Node] = {"window": window, "spectrum": Spectrum(band)}
     if directions.method == "auto":
         return front

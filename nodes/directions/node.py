@@ -36,6 +36,7 @@ class Directions(Node):
     band: tuple[float, float] | None = None
     """The frequency bins to use, in hertz; by default all that come."""
     method: Literal["auto", "music", "capon", "beamscan"] = "auto"
+    """The default fits waves to narrowband data and lets wideband cells vote; the others pick peaks."""
     facing: Facing = None
     """The side of a line or flat array that the sources are on: an azimuth as reported, "up" or "down"."""
     mounting: Annotated[float, Meta(ge=-360, le=360)] = 0.0

@@ -42,7 +42,7 @@ def pick(
     w, chance, grid, lean, cells = heard.w, heard.chance, array.grid, array.lean, len(heard.w)
     gain, luck, doubted = np.empty(len(grid), F), np.empty((2, cells), F), np.empty(len(lean), F)
     base, vote = chance.copy(), np.empty((len(U), cells), F)
-    count, first, hummed = 0, 0.0, False
+    count, first, usual, hummed = 0, 0.0, 0.0, False
     while count < len(U) and cells:
         tally(heard, votes, lean, base, gain, luck, doubted)
         best = -1
@@ -65,8 +65,8 @@ def pick(
         if hum:
             hummed = True
             continue
-        first = max(first, share)
-        own = share > 0.5 * first or (dominance > _DOMINANCE and share > 0.03 * first)
+        first, usual = max(first, share), max(usual, dominance)
+        own = share > 0.5 * first or (dominance > min(_DOMINANCE, 0.45 * usual) and share > 0.03 * first)
         if not ((evidence > _EVIDENCE[min(count, 1)] and share > _SHARE and own) or (given and count)):
             break
         count += 1

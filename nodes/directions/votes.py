@@ -206,10 +206,14 @@ def climb(
         x, y = x + a, y + b
         if c == cells - 1 or heard.times[c + 1] != heard.times[c]:
             c00, c01, c11, x, y = c00 + x * x, c01 + x * y, c11 + y * y, 0.0, 0.0
+    b00 = b01 = b11 = 0.0
     for band in range(len(bands)):
         x, y = bands[band, 0], bands[band, 1]
-        c00, c01, c11 = c00 + x * x, c01 + x * y, c11 + y * y
-    C[0, 0], C[0, 1], C[1, 0], C[1, 1] = c00, c01, c01, c11
+        b00, b01, b11 = b00 + x * x, b01 + x * y, b11 + y * y
+    # Where bands differ more than frames do, echoes bend them, and partly all the same way.
+    bent = 1 + 4 * max(1 - 1.5 * (c00 + c11) / (b00 + b11 + 1e-300), 0)
+    C[0, 0], C[1, 1] = c00 + bent * b00, c11 + bent * b11
+    C[0, 1] = C[1, 0] = c01 + bent * b01
 
 
 @kernel

@@ -51,7 +51,7 @@ def test_case_5_a_flat_array_gives_the_size_of_the_elevation(elevation):
 
 def test_case_6_millimetres_and_wide_spacing_are_warned_of():
     with pytest.warns(UserWarning, match="64 m across"):
-        summary(hiss(40, seconds=3), RATE, 1000 * RING)
+        summary(hiss(40, seconds=5), RATE, 1000 * RING)
     points = ref.line(8, 0.4)
     with pytest.warns(UserWarning, match=r"2\.8 m across.*429 Hz"):
         summary(ref.arriving(np.sin(np.pi / 4 * np.arange(RATE)), RATE, points, 60), RATE, points)
