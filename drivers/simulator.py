@@ -38,6 +38,7 @@ class Simulator(Source):
 
     `noise` is each sensor's, in dB. The `dead` sensors give NaN. About `dropouts` times a second,
     a few milliseconds are lost on all sensors. The attributes may be changed while it runs.
+    `now` is the time that the scene has reached, in seconds.
     """
 
     def __init__(
@@ -59,7 +60,7 @@ class Simulator(Source):
             raise InputError(f"the dead sensors must be among 0 to {len(self._positions) - 1}")
         if seconds is not None and not 0 < seconds < math.inf:
             raise InputError(f"the duration must be above 0 seconds, not {seconds}")
-        self._wavenumber, self._seed, self._now = 2 * np.pi * carrier / LIGHT, seed, 0.0
+        self._wavenumber, self._seed, self.now = 2 * np.pi * carrier / LIGHT, seed, 0.0
         stream = Stream.of_samples(
             rate, len(self._positions), np.complex64, carrier=carrier, positions=positions
         )
@@ -69,7 +70,7 @@ class Simulator(Source):
     def move(self, number: int, azimuth: float) -> None:
         """Send an emitter from where it is to this azimuth, where it then stays."""
         emitter = self.emitters[number]
-        leaves = self._now, float(emitter.at(np.array(self._now)))
+        leaves = self.now, float(emitter.at(np.array(self.now)))
         self.emitters[number] = replace(emitter, azimuth=azimuth, swing=0.0, leaves=leaves)
 
     def __iter__(self) -> Iterator[Message]:
@@ -86,7 +87,7 @@ class Simulator(Source):
             )
 
         seconds = (start + np.arange(count)) / self.stream.rate
-        self._now = (start + count) / self.stream.rate
+        self.now = (start + count) / self.stream.rate
         truth = np.array([emitter.at(seconds) for emitter in self.emitters], np.float32).reshape(-1, count).T
         angle = np.radians(truth)[:, :, None]  # (time, emitter, 1)
         x, y = (self._wavenumber * self._positions[:, :2].T).astype(np.float32)

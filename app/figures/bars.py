@@ -115,6 +115,7 @@ class Meters(_Bars):
 
     def build(self) -> None:
         self.bar_axes("channel", "level (dB FS)", 0, self.history.streams["levels"].channels)
+        self.breadth = 0.4 if self.history.streams["levels"].channels == 1 else 1.0
         self._flags, self._peaks = table("x", "y", "text", "colour"), table("x", "y", "width")
         self.plot.rect("x", "y", "width", 2, source=self._peaks, height_units="screen", color=self.look.ink)
         self.text(

@@ -24,6 +24,7 @@ class Compass(Panel):
 
     kinds = ("directions",)
     every = 0.0
+    breadth = 1.15
 
     def build(self) -> None:
         stream, look = self.history.streams["directions"], self.look

@@ -58,6 +58,8 @@ class Panel:
     """What it draws, of the kinds in a `History`."""
     every: ClassVar[float] = 0.3
     """Seconds from one drawing to the next, on a live page."""
+    breadth: float = 1.0
+    """Beside the others in its row."""
     plot: Any
 
     def __init__(self, history: History, look: Look) -> None:

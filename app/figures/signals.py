@@ -13,6 +13,7 @@ class Spectrum(Panel):
     """The periodogram, and on it the lines that were recovered: for a whole run, their means."""
 
     kinds = ("spectrum", "lines")
+    breadth = 1.25
 
     def build(self) -> None:
         stream, look = self.history.streams["spectrum"], self.look
@@ -45,6 +46,7 @@ class Waveform(Panel):
 
     title = "Waveform (gaps tinted)"
     kinds = ("waveform",)
+    breadth = 1.25
 
     def build(self) -> None:
         look = self.look

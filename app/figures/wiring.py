@@ -55,8 +55,10 @@ class Gauges:
             if self._before:
                 load = (node.busy - self._before[1][box.name].busy) / (now - self._before[0])
             latency = box.latency if node.latency is None else node.latency
-            skipped = None if box.inputs else node.skipped / self._rate
-            boxes.append(Box(box.name, box.type, box.inputs, load, latency, skipped))
+            if box.inputs:
+                boxes.append(Box(box.name, box.type, box.inputs, load, latency))
+            else:  # most of a source's time is waiting
+                boxes.append(Box(box.name, box.type, box.inputs, skipped=node.skipped / self._rate))
         self.boxes, self._before = boxes, (now, figures)
         return boxes
 

@@ -190,4 +190,11 @@ class View:
         values = {name: lever.read() for name, lever in self._levers.items()}
         state: State = "ended" if not self._running else "paused" if values.get("pause") == [1] else "running"
         aside = self._aside.address if self._aside else ""
-        return Status(state, self._seconds(), self._note or self._tape.note, values, graph, aside)
+        return Status(
+            state,
+            0.0 if self._playback.whole else self._seconds(),
+            self._note or self._tape.note,
+            values,
+            graph,
+            aside,
+        )

@@ -103,7 +103,8 @@ def scene_levers(scene: Simulator) -> Iterator[Lever]:
 
     def emitter(k: int) -> Lever:
         def get() -> float:
-            return scene.emitters[k].azimuth
+            it = scene.emitters[k]  # one that sways moves its slider along, once a second
+            return float(it.at(np.floor(np.array(scene.now)))) if it.swing else it.azimuth
 
         return slider(
             f"Emitter {chr(65 + k)}", range(15, 166), "{}°".format, get, lambda to: scene.move(k, to)

@@ -16,7 +16,7 @@ beat.properties.tags.change.connect(() => {
   const [update, state, seconds, silence, text] = beat.tags;
   if (state === "outdated") return reload();
   const words = { starting: "Starting", running: "Running", paused: "Paused", ended: "Ended" }[state];
-  const clock = state === "starting" ? "" : ` · ${seconds.toFixed(state === "running" ? 0 : 1)} s`;
+  const clock = !seconds ? "" : ` · ${seconds.toFixed(state === "running" ? 0 : 1)} s`;
   show(state, words ? words + clock : `Stale: no data for ${silence.toFixed(0)} s`);
   if (note.textContent !== text) note.textContent = note.title = text;
   [heard, ended] = [performance.now(), state === "ended"];
