@@ -22,15 +22,15 @@ class Crossing:
         """A blend bears the `holder`'s id."""
         self.tracks = holder, hidden
         self._gap, self._closing = between(holder.place, hidden.place), holder.course - hidden.course
-        self._width, self._height = abs(self._gap), abs(self._gap.imag) + 3
+        self._width = abs(self._gap)
         self._middle, self._drift = holder.place - self._gap / 2, (holder.course + hidden.course) / 2
         self._end = time + 1 + (4 * self._width + 20) / abs(self._closing)  # they part later than they meet
         self._parted = 0
 
     def advance(self, dt: float) -> None:
-        self._middle += self._drift.real * dt
+        self._middle += self._drift * dt
         gap = self._gap + self._closing * dt
-        self._gap = complex(_within(gap.real, _WIDEST), _within(gap.imag, self._height))
+        self._gap = complex(_within(gap.real, _WIDEST), gap.imag)
         for track, side in zip(self.tracks, (0.5, -0.5), strict=True):
             track.put(self._middle + side * self._gap, 1 + max(self._width, abs(self._gap)) / 6)
 
@@ -51,7 +51,7 @@ class Crossing:
         clear = False
         if len(pairs) == 2:
             gap = between(pairs[0][1].place, pairs[1][1].place)
-            opening = (self._gap / self._closing).real > 0
+            opening = self._gap.real * self._closing > 0
             clear = abs(gap) > 1.5 * self._width + 15 if opening else abs(gap - self._gap) < 0.15 * abs(gap)
             self._gap += _PULL * (gap - self._gap)
         self._parted = self._parted + 1 if clear else 0
@@ -86,12 +86,13 @@ def crossings(
         if not taken.isdisjoint((a, b)):
             continue
         taken |= {a, b}
-        if a in found and b in found:
+        firm = [track for track in (a, b) if track in found and track.expects(found[track])]
+        if len(firm) == 2:
             continue
         detours = {
             s.place: abs(between(s.place, a.place)) + abs(between(s.place, b.place)) for s in sightings
         }
         blend = min(detours, key=detours.__getitem__)
         if detours[blend] < abs(between(a.place, b.place)) + 2 * reach:
-            nearer = a in found or (b not in found and abs(between(blend, a.place)) < detours[blend] / 2)
+            nearer = a in firm or (not firm and abs(between(blend, a.place)) < detours[blend] / 2)
             yield Crossing(a, b, time) if nearer else Crossing(b, a, time)
