@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .drift import without_drift
 from .model import Model
 from .noise import Noise
 from .peaks import wrapped
@@ -26,7 +27,8 @@ class Pruning:
                     continue
                 noise.model = polished  # the noise is as it was
                 if not (simpler := self._undamped(noise) or self._on_edge(noise) or self._merged(noise)):
-                    break
+                    if self.least or not (simpler := without_drift(noise)):
+                        break
             noise = Noise(simpler)
         return noise
 

@@ -103,7 +103,7 @@ def compile_kernels(method: Method, filling: bool = False) -> None:
         + 0.01 * np.random.default_rng(0).normal(size=48)
     )
     x[5] = np.nan
-    recover_lines(x, method="fit")
+    recover_lines(x + 0.05, method="fit")  # a slow line
     if method == "emac" or (filling and method == "auto"):
         for part in (x[:16], x[:16].real):
             emac(part)
