@@ -23,7 +23,9 @@ class Ballot:
         if abs(np.diff(turns) - step).max(initial=0) > 1e-3 * step:
             raise InputError("the frequency bins must be evenly spaced, as Spectrum gives them")
         n, tables = len(geometry.points), len(turns) // FINE_BINS + 1 + FINE_BINS
-        self.grid = geometry.grid(min(0.6 * geometry.lobe, 0.15), n * tables)
+        grid = geometry.grid(min(0.6 * geometry.lobe, 0.17), n * tables)
+        # A few directions come twice, so that the loops over them fill whole vectors.
+        self.grid = grid[np.linspace(0, len(grid) - 1, -(-len(grid) // 32) * 32).round().astype(int)]
         leads = geometry.points @ self.grid.T
         self._tables = _steering(turns[::FINE_BINS], leads), _steering(step * np.arange(FINE_BINS), leads)
         self._scale = float(turns[0]), float(step)
