@@ -50,7 +50,8 @@ def add_following(
         stream, samples, band = Tuner(band).prepare(stream), add(Tuner(band), inputs=samples), None
     last = samples
     for step, node in locating_chain(stream, band=band, **settings).items():
-        last = add(node, f"{name}-{step}" if name else step, last)
+        near = step in ("window", "covariance") and not name  # while the samples are still in the cache
+        last = add(node, f"{name}-{step}" if name else step, last, placement="inline" if near else None)
     job.show.append(tracks := add(Tracks(timeout), name, last, placement="inline"))
     if beams is not None:
         from ..drivers import SaveBeams

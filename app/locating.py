@@ -12,6 +12,7 @@ from ..pipeline import InputError, Node, Stream
 _SPEECH = 300.0, 7000.0  # Hz
 _FRAME = 0.032  # seconds; speech has one talker in most cells of this length
 _MOST_BINS = 512
+_FEW = 6  # channels whose covariance goes to Directions as it is
 
 
 def locating_chain(
@@ -30,7 +31,7 @@ def locating_chain(
     points, speed = sensor_positions(stream), wave_speed(stream, directions.speed)
     if stream.kind == "covariance":
         directions.band = band
-        return {"opit": Opit(rank=_rank(stream)), "directions": directions}
+        return _subspace(stream) | {"directions": directions}
     complex_ = "complex" in stream.fields["data"].dtype
     if complex_ and stream.carrier is None and directions.speed is None and band is None:
         raise InputError("complex samples need their carrier: give it with --carrier, or --speed for sound")
@@ -44,9 +45,9 @@ def locating_chain(
     return front | {"directions": directions}
 
 
-def _rank(stream: Stream) -> int:
+def _subspace(stream: Stream) -> dict[str, Node]:
     """All but one vector loses nothing, so unequal noise can still be told from sources."""
-    return stream.channels - 1 if stream.channels <= 65 else 64
+    return {"opit": Opit(rank=min(stream.channels - 1, 64))} if stream.channels > _FEW else {}
 
 
 def _narrowband(stream: Stream, band: tuple[float, float] | None, directions: Directions) -> dict[str, Node]:
@@ -60,7 +61,7 @@ def _narrowband(stream: Stream, band: tuple[float, float] | None, directions: Di
         window = Window(size, hop=size // 2, taper="hann")
         return {"window": window, "spectrum": Spectrum(band), "covariance": covariance}
     size = _power_of_two(min(max(min(memory, interval or memory) * stream.rate / 16, 1), 1024))
-    return {"window": Window(size, pad=True), "covariance": covariance, "opit": Opit(rank=_rank(stream))}
+    return {"window": Window(size, pad=True), "covariance": covariance} | _subspace(stream)
 
 
 def _wideband(

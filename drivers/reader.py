@@ -78,7 +78,10 @@ class Reader(Source):
         self.length, self._name, self._pieces = length, name, pieces
 
     def __iter__(self) -> Iterator[Message]:
-        return self.messages(rows_per_message(self.stream.channels, self._dtype))
+        rows = rows_per_message(self.stream.channels, self._dtype)
+        if self.stream.rate > 50 * rows > 50 * 1024:  # a fast radio: fewer messages, each of whole windows
+            rows = min(round(self.stream.rate / 25), 6 * rows) // 1024 * 1024
+        return self.messages(rows)
 
     def messages(self, rows: int) -> Iterator[Message]:
         stream, seen = self.stream, False

@@ -93,7 +93,7 @@ def _recent(
     step: float,
 ) -> Heard:
     capacity, _, n = vectors.shape
-    while first < stop and now - samples[first % capacity] > 2.5 * memory:
+    while first < stop and now - samples[first % capacity] > 2 * memory:
         first += 1
     count, slot, fade = stop - first, first % capacity, 1.0
     V, (slots, bands, times) = np.empty((2, n, count), F), np.empty((3, count), np.int64)

@@ -14,7 +14,7 @@ from ...pipeline import read_only
 from ..jit import kernel, lean_kernel
 
 BETA = 0.6  # what a bin keeps of its past each frame: speech has one talker in most cells this short
-_RISE = 1.7  # of a bin's power over one frame, at least
+_RISE = 1.9  # of a bin's power over one frame, at least
 _DEPTH = 8  # frames behind a steady cell; half as many make an onset
 _PEAK = 4.0  # a tone over the bins nearby, at least
 _STEADY_WEIGHT = 0.03

@@ -52,7 +52,7 @@ def pick(
         if best < 0:
             break
         u = U[count]
-        for steps in (2, 0):  # stay on the grid if the way up leads to an earlier source
+        for steps in (1, 0):  # stay on the grid if the way up leads to an earlier source
             u[0], u[1], u[2] = grid[best, 0], grid[best, 1], grid[best, 2]
             climb(heard, w, base, array.points, array.shape, steps, u, vote[count], C[count])
             if _apart(u, U, count, array):

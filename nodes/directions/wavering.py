@@ -13,12 +13,15 @@ class Wavering:
 
     def __init__(self) -> None:
         self._last: np.ndarray | None = None
+        self._count = 0
         self._ratios: deque[float] = deque(maxlen=15)  # of the variance seen to that of white noise
 
     def add(self, R: np.ndarray, snapshots: float, carried: float, precision: float) -> None:
         """Take a report, which shares `carried` of its weight with the one before."""
         last, self._last = self._last, R
-        if last is None or snapshots < 4 * len(R) or carried > 0.98:
+        self._count += 1
+        settled = len(self._ratios) == self._ratios.maxlen and self._count % 4  # then a few suffice
+        if last is None or settled or snapshots < 4 * len(R) or carried > 0.98:
             return
         values, vectors = np.linalg.eigh(R + last)
         heard = np.flatnonzero(values > 10 * precision * values[-1])  # not dead, and above rounding

@@ -102,6 +102,15 @@ def add_squares(G: np.ndarray, keep: bool, X: np.ndarray, w: np.ndarray, n: int)
     for j in range(0, n, 8):
         for i in range(0, min(j + 8, n), width(X)):
             e0 = e1 = e2 = e3 = o0 = o1 = o2 = o3 = zero = zeros(X)
+            if n - j <= 2 and level and len(w) % 2 == 0:  # one pair of rows is left, as with five antennas
+                for t in range(0, len(w), 2):
+                    x, y, p, q = load(X, t, i), load(X, t + 1, i), pair(X, t, j), pair(X, t + 1, j)
+                    e0, o0 = dot(p, evens(x, x), e0), dot(p, odds(x, x), o0)
+                    e1, o1 = dot(q, evens(y, y), e1), dot(q, odds(y, y), o1)
+                e, o = axpy(1, e0, e1), axpy(1, o0, o1)
+                store(G, j, i, axpy(scale, evens(e, o), load(G, j, i) if keep else zero))
+                store(G, j + 1, i, axpy(scale, odds(e, o), load(G, j + 1, i) if keep else zero))
+                continue
             for t in range(len(w)):
                 x = load(X, t, i) if level else axpy(w[t], load(X, t, i), zero)
                 e, o = evens(x, x), odds(x, x)  # with pairs of rows, this halves the loads

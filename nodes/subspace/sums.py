@@ -137,9 +137,12 @@ def _add(
                 lost = 0 if clean else _mend(stage, floats, w, missed, largest, holes)
                 add_squares(G, keep, stage, w, floats)
             weight = squares = 0.0
-            for k in range(len(w)):
-                share = np.float64(w[k]) * (1 - (lost >> k & 1))
-                weight, squares = weight + share, squares + share * share
+            if not lost and len(w) and w[0] == w[len(w) - 1]:
+                weight, squares = len(w) * np.float64(w[0]), len(w) * np.float64(w[0]) ** 2
+            else:
+                for k in range(len(w)):
+                    share = np.float64(w[k]) * (1 - (lost >> k & 1))
+                    weight, squares = weight + share, squares + share * share
             tally[_WEIGHT] += weight
             tally[_SQUARES] += squares
             if position and (ending or position % _PERIOD == 0):
