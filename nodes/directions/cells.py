@@ -14,12 +14,13 @@ from ...pipeline import read_only
 from ..jit import kernel, lean_kernel
 
 BETA = 0.6  # what a bin keeps of its past each frame: speech has one talker in most cells this short
-_RISE = 1.9  # of a bin's power over one frame, at least
+_RISE = 1.8  # of a bin's power over one frame, at least
 _DEPTH = 8  # frames behind a steady cell; half as many make an onset
 _PEAK = 4.0  # a tone over the bins nearby, at least
 _STEADY_WEIGHT = 0.03
 _LULL = 0.004  # the mean weight of a bin's onsets, below which steady cells count
-_POWER, _LEVEL, _HELD = range(3)  # a bin's last power, its usual level, and for how many frames that has held
+# A bin's last power, its present level, for how many frames that has held, and its lowest power of late.
+_POWER, _LEVEL, _HELD, _FLOOR = range(4)
 
 
 class Cells(NamedTuple):
@@ -28,7 +29,7 @@ class Cells(NamedTuple):
     vectors: np.ndarray  # (cells, 2, n) float32: real and imaginary parts
     bins: np.ndarray  # float32: a tone lies between bins
     weights: np.ndarray  # float32
-    doubts: np.ndarray  # float32: near 1 where the whole frame is as calm as background noise
+    doubts: np.ndarray  # float32: near 1 where the cell and its frame are as calm as background noise
     samples: np.ndarray  # int64: when
 
     @classmethod
@@ -46,7 +47,7 @@ class Onsets:
         """Those to take cells from."""
         self._beta, self._count = beta, 0
         self._history = np.zeros((_DEPTH, bins, sensors), np.complex64)
-        self._past, self._bustle = np.zeros((3, bins)), np.zeros(1)
+        self._past, self._bustle = np.zeros((4, bins)), np.zeros(1)
 
     def add(self, frames: np.ndarray, ends: np.ndarray, ring: Cells, total: int) -> int:
         """Add the cells of `frames` (frames, bins, n) to a ring that has had `total`; give its new total."""
@@ -101,13 +102,15 @@ def _gather(
                 _leading(history, f, newest, depth, keep, v)
                 if _phases(v[0], vectors[c]):
                     bins[c], weights[c], samples[c] = f + offset, weight, ends[t]
+                    doubts[c] = 1 / (
+                        1 + (weight / 0.3) ** 4 + (power[f] / (30 * past[_FLOOR, f] + 1e-300)) ** 2
+                    )
                     total, heard = total + 1, heard + weight * (past[_HELD, f] == 0)
         bustle[0] += 0.03 * (heard / (high - low) - bustle[0])
         calm = 1 / (1 + (heard / (1.5 + 0.01 * (high - low))) ** 4)
         for c in range(max(first, total - len(weights)), total):
-            weight = weights[c % len(weights)]
-            weights[c % len(weights)] = weight / math.sqrt(1 + heard)  # a bang must not outvote what follows
-            doubts[c % len(weights)] = 0.1 + calm / (1 + (weight / 0.3) ** 4)
+            weights[c % len(weights)] /= math.sqrt(1 + heard)  # a bang must not outvote what follows
+            doubts[c % len(weights)] = 0.1 + calm * doubts[c % len(weights)]
     return total
 
 
@@ -119,6 +122,7 @@ def _judge(power: np.ndarray, past: np.ndarray, f: int) -> tuple[float, float]:
     past[_POWER, f] = value
     past[_LEVEL, f] = 0.9 * level + 0.1 * value if steady else value
     past[_HELD, f] = (past[_HELD, f] + 1) * steady
+    past[_FLOOR, f] = min(1.02 * past[_FLOOR, f], value) if past[_FLOOR, f] else value
     if value > _RISE * last:
         return (1 - last / value) ** 4, 0.0
     around = _PEAK * min(power[max(f - 3, 0)], power[min(f + 3, top)])
