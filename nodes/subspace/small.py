@@ -46,7 +46,8 @@ def factorise(U: np.ndarray, r: int, n: int, T: np.ndarray, K: np.ndarray) -> bo
             rest -= square(entry(T, k, j))
             T[j, k] = 0
         accurate &= rest > 1e-3 * length + 1e-280
-        rest = math.sqrt(max(rest, 1e-15 * length, 1e-300))
+        shift = 0.0 if accurate else 1e-12 * length + 1e-300  # or rounding would grow from row to row
+        rest = math.sqrt(max(rest, 0.0) + shift)
         T[j, j], K[j, j] = rest, 1 / rest
         for i in range(j + 1, r):
             value = entry(T, j, i)
