@@ -68,7 +68,7 @@ def _shear(B: np.ndarray, m: int, trust: np.ndarray) -> None:
     Each vector is cleared of the others, judged on its small entries, so no two can end up alike.
     """
     relative, settled = 0.5, 0
-    while settled < 4 and relative > 1e-30:
+    while settled < 8 and relative > 1e-30:
         at_noise = True
         for j in range(len(B)):
             a, power, norm = B[j], 0.0, 0.0
@@ -76,8 +76,8 @@ def _shear(B: np.ndarray, m: int, trust: np.ndarray) -> None:
                 power += square(a[i])
             for i in range(m, len(a)):
                 norm += square(a[i])
-            floor = max(relative * power / m, 4 * norm)
-            at_noise &= floor == 4 * norm
+            floor = max(relative * power / m, 2 * norm)
+            at_noise &= floor == 2 * norm
             for i in range(m):
                 trust[i] = 1 / (square(a[i]) + floor)
             for k in range(len(B)):

@@ -80,8 +80,9 @@ def _scales(values: np.ndarray, noise: float, aspect: float) -> np.ndarray:
     A source at ℓ times the noise gives the eigenvalue (1 + ℓ)(1 + aspect / ℓ), for aspect = n / snapshots.
     """
     middle = (values / noise - 1 - aspect) / 2
-    middle = middle[middle > np.sqrt(aspect)]
-    source = middle + np.sqrt(middle**2 - aspect)
+    edge = np.sqrt(aspect)  # of the noise's own eigenvalues; a source just below it still shows
+    middle = np.maximum(middle[middle > 0.3 * edge], edge)
+    source = middle + np.sqrt((middle - edge) * (middle + edge))
     return np.sqrt(values[: len(source)]) * source / (1 + source)
 
 

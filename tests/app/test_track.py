@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from references import subspace as reference
 
+from mainlobe.drivers import open_source
+from mainlobe.nodes import Opit
+from mainlobe.pipeline import Pipeline
+
 TRACK = "track scene.npy --rate 1000"
 
 
@@ -70,3 +74,14 @@ def test_the_fibres_signal_lies_in_few_channels(cli, data):
     (record,) = cli("track", data / "fibre/prodml_2.0.h5", options).records
     assert 18 <= len(record["core"]) <= 24
     assert set(record["core"]) <= set(range(252, 278))
+
+
+def test_settings_move_while_a_pipeline_runs(mixing):
+    pipeline = Pipeline(open_source("scene.npy", rate=1000))
+    pipeline.add(Opit(1, interval=0.5), "opit")
+    for setting, value, at in ("rank", "auto", 1000), ("memory", 0.05, 1500), ("rank", 3, 2500):
+        pipeline.change("opit", setting, value, at)
+    with pipeline.start("opit") as run:
+        reports = list(run)
+    assert np.concatenate([report["rank"] for report in reports]).tolist() == [1, 1, 1, 1, 2, 3]
+    assert reports[-1]["snapshots"][-1] == pytest.approx(100, rel=0.05)

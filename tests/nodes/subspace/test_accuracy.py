@@ -79,3 +79,14 @@ def test_the_support_is_found(shared):
     if not shared:
         found = node.components[:, np.abs(A.T @ node.components).argmax(axis=1)]
         assert np.count_nonzero((found != 0) != (A != 0)) <= 3
+
+
+@pytest.mark.parametrize("noise", [0.001, 0.3])
+@pytest.mark.parametrize("rank", [6, "auto"])
+def test_spare_columns_spoil_neither_the_basis_nor_the_support(rank, noise):
+    rng = np.random.default_rng(0)
+    A = reference.mixing(rng, 400, 3, 0.05)
+    x = reference.observe(rng, A, 400, noise)
+    node = Opit(rank).update(x)
+    assert sin_theta(A, node.basis) < 0.5 * sin_theta(A, reference.exact_basis(x, 3, 0.99, 1))
+    assert np.count_nonzero(node.support != A.any(axis=1)) <= 6

@@ -9,7 +9,9 @@ from mainlobe.pipeline import Message
 
 
 def odd_data(rng, n, dtype):
-    A = reference.mixing(rng, n, min(n, rng.integers(1, 6)), rng.choice([0.05, 0.3, 1]), rng.random() < 0.3, dtype)
+    A = reference.mixing(
+        rng, n, min(n, rng.integers(1, 6)), rng.choice([0.05, 0.3, 1]), rng.random() < 0.3, dtype
+    )
     A = np.sign(A) if rng.random() < 0.3 else A * 10.0 ** rng.uniform(-rng.choice([0, 5]), 0, A.shape[1])
     x = reference.observe(rng, A, 400, rng.choice([0, 1e-9, 1e-3, 1]))
     for fault in rng.choice(9, rng.integers(3)):
@@ -37,7 +39,12 @@ def test_reports_are_finite_and_orthonormal(seed):
         x = odd_data(rng, n, dtype)
     rank = "auto" if rng.random() < 0.3 else min(n, rng.integers(1, 9))
     sparsity = ("auto", "auto", "auto", None, 10 if dtype is np.float64 else None)[rng.integers(5)]
-    fading = {"beta": rng.choice([0, 0.5, 0.99, 1]), "window": rng.choice([1, 8]), "interval": 96, "centre": rng.random() < 0.2}
+    fading = {
+        "beta": rng.choice([0, 0.5, 0.99, 1]),
+        "window": rng.choice([1, 8]),
+        "interval": 96,
+        "centre": rng.random() < 0.2,
+    }
     messages = [Message.of_samples(x)]
     if n < 200 and rng.random() < 0.3:
         messages, fading = Covariance(**fading).run(messages), {}
