@@ -42,7 +42,7 @@ def lean_kernel(function: F) -> F:
 
 
 def inline_kernel(function: F) -> F:
-    """A lean kernel that is copied into its callers, for when passing its arrays costs as much as its work."""
+    """A lean kernel that is copied into its callers, as a call would cost as much as its work."""
     return kernel(function, _nrt=False, forceinline=True)
 
 

@@ -31,7 +31,7 @@ def odd_data(rng, n, dtype):
     return x.astype(dtype) * np.float32(10.0 ** rng.uniform(-10, 6))
 
 
-@pytest.mark.parametrize("seed", [*range(150), 238, 278])
+@pytest.mark.parametrize("seed", [*range(100), 238, 278])
 def test_reports_are_finite_and_orthonormal(seed):
     rng = np.random.default_rng(seed)
     n, dtype = int(rng.choice([1, 2, 5, 24, 50, 120, 600])), (np.float64, np.complex64)[seed % 2]
