@@ -6,8 +6,8 @@ import numpy as np
 
 from ..jit import lean_kernel
 from .products import combine, inner
-from .small import adjoint, factorise, multiply, square
-from .steps import PASSES, RIDGE, Work
+from .small import PASSES, RIDGE, adjoint, factorise, multiply, square
+from .steps import Work
 
 
 @lean_kernel

@@ -8,6 +8,9 @@ from ..jit import inline_kernel, lean_kernel
 from .lanes import axpy, entry, load, store, width, zeros
 from .products import inner
 
+RIDGE = 1e-13  # of the energy so far; silence and rank-deficient input leave H or S singular
+PASSES = 5  # of Cholesky QR, at most; two are rare
+
 
 @lean_kernel
 def square(z: complex) -> float:

@@ -12,11 +12,9 @@ import numpy as np
 from ..jit import inline_kernel
 from .lanes import axpy, dot, entry, load, store, total, width, zeros
 from .products import combine, inner
-from .small import adjoint, factorise, multiply, solve, square
+from .small import PASSES, RIDGE, adjoint, factorise, multiply, solve, square
 
 Work = tuple[np.ndarray, ...]  # Z (r, W), G (W, r), A (r, r + W), and three of (r, r)
-RIDGE = 1e-13  # of the energy so far; silence and rank-deficient input leave H or S singular
-PASSES = 5  # of Cholesky QR, at most; two are rare
 
 
 @inline_kernel
