@@ -33,6 +33,7 @@ def add_lines(
     frames: Frames,
     method: Method,
     band: Band | None,
+    most: int | None = None,
     rank: int | None = None,
     angles: bool = False,
     speed: float | None = None,
@@ -49,7 +50,7 @@ def add_lines(
         job.pipeline.add(Project(size, hop), inputs=[job.pipeline.add(tracker), "source"])
     elif frames:
         job.pipeline.add(Window(*frames, pad=True))
-    job.chain({"lines": Waves(method, band, speed) if angles else Lines(method, band)})
+    job.chain({"lines": Waves(method, band, most, speed) if angles else Lines(method, band, most)})
 
 
 def add_filling(job: Job, frames: Frames, method: Method, path: str) -> None:

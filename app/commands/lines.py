@@ -11,6 +11,7 @@ def lines(
     interval: float | None = None,
     method: Literal["auto", "emac", "reweighted", "fit"] = "auto",
     band: Band = None,
+    most: int | None = None,
     fill: str | None = None,
     rank: int | None = None,
     array: ArrayName = None,
@@ -29,6 +30,8 @@ def lines(
         Seconds from one window to the next: by default 0.1, or a window if that is longer.
     method
         The solver.
+    most
+        The most lines to look for: by default 32 in a window, and 128 in a whole record.
     fill
         Write the samples, with their gaps filled, to this new file.
     rank
@@ -45,7 +48,7 @@ def lines(
 
     job = Job.reading(source, reading, array)
     frames = framing(job.stream, window, interval)
-    add_lines(job, frames, method, parse_band(band), rank, angles=array is not None, speed=speed)
+    add_lines(job, frames, method, parse_band(band), most, rank, angles=array is not None, speed=speed)
     if fill is not None:
         add_filling(job, frames, method, fill)
     launch(job, running)

@@ -1,4 +1,4 @@
-"""Fills gaps with a Gaussian process whose spectrum is learnt from the samples. It needs no count of lines."""
+"""Fills gaps with a Gaussian process whose spectrum is learnt from the samples."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _STEPS = 9, 13, 18  # whose answers are averaged, since the spectrum grows too s
 
 
 def sparse_bayes(grid: Grid, progress: Progress) -> np.ndarray:
-    """For one channel: a variance for each frequency and damping, by MacKay's updates, then the posterior mean."""
+    """One channel's posterior mean, with a variance for each frequency and damping by MacKay's updates."""
     shape, seen, dimensions = grid.shape, grid.seen[..., 0], len(grid.shape)
     t, y = np.argwhere(seen), grid.values[seen, 0]
     padded = tuple(fast_length(2 * n + n // dimensions**2) for n in shape)

@@ -61,7 +61,7 @@ def _exact_steps(program: Program, M: np.ndarray, tau: float) -> Iterator[Iterat
 
 
 def _clipped(M: np.ndarray, tau: float) -> tuple[np.ndarray, np.ndarray]:
-    """M / τ with its singular values cut to 1, and the right factor of what was cut, with some rows to spare."""
+    """M / τ with its singular values cut to 1, and the right factor of what was cut, plus spare rows."""
     if len(M) > 2 * M.shape[1]:
         U, sigma, Vh = np.linalg.svd(M, full_matrices=False)
         U, sigma, rest = U[:, ::-1], sigma[::-1] + 1e-30 * tau, (sigma[:, None] * Vh)[::-1]

@@ -10,7 +10,7 @@ DOUBTS = {
     "unconverged": "the solver did not converge",
     "unresolved": "some lines cannot be told from a neighbour, or from an alias that the gaps make",
     "crowded": "there may be more lines than so few samples can show",
-    "full": "the limit on the number of lines was reached: zoom on a band, or use shorter windows",
+    "full": "the limit on the number of lines was reached: raise it, or zoom on a band",
     "faint": "a line barely stands out of the noise",
 }
 
@@ -23,7 +23,7 @@ def doubts_of(noise: Noise, search: Search, resolved: np.ndarray, converged: boo
         "unconverged": not converged,
         "unresolved": not resolved.all(),
         "crowded": not model.exact and (hidden or model.spent > model.spare),
-        "full": search.full,
+        "full": search.full and model.lines > 0.75 * search.most,
         "faint": weak,
     }
     return tuple(DOUBTS[name] for name, holds in found.items() if holds)

@@ -1,4 +1,4 @@
-"""A few slow lines can mimic red noise, and leave a residual that looks white. This sets the two side by side."""
+"""A few slow lines can mimic red noise, and leave a residual that looks white. This compares the two."""
 
 import numpy as np
 

@@ -11,6 +11,7 @@ from ...pipeline import Field, Message, Node, Stream
 from .gathering import Gathering
 from .grid import TooFewSamples
 from .recover import LineFollower, Method, compile_kernels, recover_lines
+from .search import MOST_IN_A_STREAM
 
 
 class Fill(Node):
@@ -30,7 +31,7 @@ class Fill(Node):
         compile_kernels(self.method, filling=True)
         data = stream.fields["data"]
         self._output = stream.derive(stream.kind, {"data": data, "filled": Field("bool", data.shape)})
-        self._whole, self._follower = Gathering(), LineFollower(1.0, self.method, channels=True)
+        self._whole, self._follower = Gathering(), LineFollower(1.0, self.method, True, most=MOST_IN_A_STREAM)
         self._held = np.empty((0, *data.shape), data.dtype)  # as given: context, then what is not yet sent
         self._sent = self._stop = 0
         self._gap_estimated, self.lag = False, 2 * self.longest if self.longest else 2**62

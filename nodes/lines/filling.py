@@ -49,7 +49,7 @@ def blended(grid: Grid, completion: np.ndarray, progress: Progress) -> np.ndarra
 
 
 def trust(grid: Grid, guesses: Callable[[Grid], tuple[np.ndarray, np.ndarray]]) -> float:
-    """The weight of the first of two guesses, by their errors on samples that are left out for the purpose."""
+    """The weight of the first of two guesses, by their errors on samples left out for the purpose."""
     folds = np.cumsum(grid.seen.any(-1)).reshape(*grid.shape, 1) % 8
     agreement = spread = 0.0
     for fold in (3, 7)[: 1 + (grid.count < 400)]:

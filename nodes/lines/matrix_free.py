@@ -24,7 +24,7 @@ def matrix_free_iterates(program: Program, most: int, tolerance: float) -> Itera
         pull = (ahead - low) * copies / tau
         allowed, moved = program.allowed(pull), program.constrained(low, tau)
         excess = _norm_bound(program, (pull - allowed) / copies)
-        # The singular values not computed are bounded by the energy that they hold, and the last move by its own.
+        # The singular values not computed, and the last move, are bounded by their energy.
         order = min(hankel.rows, hankel.columns)
         tail = (order * max(copies @ abs(ahead) ** 2 - sigma[:rank] @ sigma[:rank], 0)) ** 0.5
         objective = sigma[:rank].sum() + tail + (order * copies @ abs(moved - ahead) ** 2) ** 0.5
@@ -40,6 +40,7 @@ def matrix_free_iterates(program: Program, most: int, tolerance: float) -> Itera
         z, ahead = moved, moved + min(run / (run + 3), 0.8) * (moved - z)
         if _norm_bound(program, z - ahead) < tau and iterate.gap - excess > tolerance / 2 and excess < 0.3:
             floor = sigma[most] if len(sigma) > most else 1e-10 * sigma[0]
+            record = (np.inf, step) if floor < 0.5 * tau else record
             tau = max(0.5 * tau, floor)
         U, sigma, V = hankel.leading(ahead.reshape(hankel.shape), min(rank + 3 + rank // 4, most + 1), V)
 

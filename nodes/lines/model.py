@@ -7,7 +7,7 @@ import numpy as np
 
 from .grid import Grid
 from .hankel import fast_length
-from .peaks import Periodogram
+from .periodogram import Periodogram
 from .progress import Progress
 from .projection import Planes, Projection
 from .refine import DAMPING, FREQUENCY, amplitude_variances, appraise, refine
@@ -41,6 +41,10 @@ class Samples:
             units = self.unit if units is None else units
             self.unit = units * max(abs(values / units[:, None]).max(), grid.precision)
             values = values / self.unit[:, None]
+        self.scales = self.unit * grid.scale
+        """Each channel's unit in the user's terms; NaN if it has no samples."""
+        if self.channels < grid.channels:
+            self.scales[~self.alive] = np.nan
         planes = values if grid.real else values[:, :, None].view(float).transpose(0, 2, 1)
         rows = tiled(planes.reshape(-1, *grid.shape), self.tiles)
         own = np.arange(len(rows)).reshape(grid.channels * self.parts, -1)
@@ -48,7 +52,7 @@ class Samples:
         self.energy = float(np.vdot(rows, rows))
         self.floor = grid.precision**2 * float(counts @ self.unit**-2)
         """A misfit that rounding explains."""
-        self.fine = 2e-3 / grid.count
+        self.fine = 4e-3 / grid.count
         """A tolerance that leaves the poles well within their standard errors."""
         self.first = int(grid.real)
         """Real data has its offset and trend before the lines."""
@@ -74,16 +78,30 @@ class Samples:
         prior = 0.25 / self.grid.count
         while True:
             self.progress("fitting %d lines", len(poles) - self.first)
-            limits = misfit, prior, tolerance, 1e-4 * self.floor, min(steps, at_once)
-            poles, fit, done = refine(poles, free, self.planes, self.tiles, *limits)
+            limits = misfit, prior, tolerance, 0.1 * self.floor, min(steps, at_once)
+            poles, fit, left = refine(poles, free, self.planes, self.tiles, *limits)
             steps, misfit = steps - at_once, fit.misfit
-            if done or steps <= 0:
-                return Model(self, poles, free, fit, tolerance, done)
+            if left <= tolerance or steps <= 0:
+                return Model(self, poles, free, fit, min(left, tolerance), left <= tolerance)
 
     def on_grid(self, rows: np.ndarray) -> np.ndarray:
         """Tiled planes as (channels, *shape)."""
         planes = untiled(rows, self.grid.shape)
-        return planes if self.grid.real else planes[::2] + 1j * planes[1::2]
+        if self.grid.real:
+            return planes
+        values = np.empty((len(planes) // 2, *self.grid.shape), complex)
+        values.real, values.imag = planes[::2], planes[1::2]
+        return values
+
+    @cached_property
+    def stretches(self) -> list[tuple[tuple[slice, ...], float, int]]:
+        """Ever shorter first parts of `on_grid`: the index, the samples a channel, and how much shorter."""
+        shape, shrink, found = self.grid.shape, 1, []
+        while self.size >= 6 * (shrink := shrink * (4 if len(shape) == 1 else 2)) ** len(shape):
+            start = tuple(slice(-(-n // shrink)) for n in shape)
+            if (each := np.count_nonzero(self.grid.seen[start]) / self.channels) >= 3:
+                found.append(((slice(None), *start), each, shrink))
+        return found
 
     @cached_property
     def leakage(self) -> float:
@@ -95,6 +113,11 @@ class Samples:
         for axis, length in enumerate(self.padded[:-1]):
             spectrum = np.fft.fft(spectrum, length, axis)
         return float(abs(spectrum).max() / self.each)
+
+    @cached_property
+    def fringed(self) -> bool:
+        """Whether the middle half of the record is much emptier than its ends."""
+        return bool(self._seen[self.size // 4 : -(self.size // 4)].sum() < 0.25 * self.each)
 
     @cached_property
     def alias(self) -> float:
@@ -172,13 +195,23 @@ class Model:
             3 * dying.sum() > self.lines and 1.5 * self.gain[dying].sum() > self.gain[self.free > 0].sum()
         )
 
+    @cached_property
+    def entanglement(self) -> float:
+        """The most by which a frequency's variance exceeds what it would be if the other poles were known."""
+        own = slice(2 * self.samples.first + 1, 2 * len(self.poles), 2)
+        return (
+            float((self.variance[own] * (abs(self.fit.curvature.diagonal()[own]) + 1e-300)).max())
+            if self.lines > 1
+            else 1.0
+        )
+
     def changed(self, free: np.ndarray, tolerance: float = ROUGH) -> "Model":
         """Refitted with other freedoms. A damping that is not free is 0."""
         poles = np.where((free & DAMPING)[:, None], self.poles, 1j * np.imag(self.poles))
         return self.samples.fit(poles, free, self.misfit, tolerance)
 
     def polished(self) -> "Model":
-        if self.tolerance <= self.samples.fine:
+        if self.tolerance <= self.samples.fine or self.exact:
             return self
         return self.samples.fit(self.poles, self.free, self.misfit, self.samples.fine, 60)
 

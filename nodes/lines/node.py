@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from ...pipeline import Field, Message, Node, Stream
 from .doubts import DOUBTS
@@ -11,10 +13,8 @@ from .gathering import Gathering
 from .grid import TooFewSamples, check_size
 from .identity import Identities
 from .recover import LineFollower, Method, compile_kernels
-from .result import LineSpectrum
-
-_POLES = "frequency", "frequency_std", "damping", "damping_std"
-_WEIGHTS = "amplitude", "amplitude_std", "phase", "phase_std"
+from .result import POLES, WEIGHTS, LineSpectrum
+from .search import MAX_LINES, MOST_IN_A_STREAM, USUAL_MOST
 
 
 class Lines(Node):
@@ -29,6 +29,8 @@ class Lines(Node):
     """The solver, as in `recover_lines`."""
     band: tuple[float, float] | None = None
     """Zoom on these frequencies, in hertz."""
+    most: Annotated[int, Meta(ge=1, le=MAX_LINES)] | None = None
+    """The most lines to look for: by default 32 in a block, to keep up, and 128 in a whole record."""
 
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("blocks", "samples", "grid")
@@ -41,14 +43,15 @@ class Lines(Node):
         return self._start(stream, rates, stream.channels, {})
 
     def _start(self, stream: Stream, rates: list[float], channels: int, more: dict[str, Field]) -> Stream:
-        self._follower = LineFollower(rates, self.method, channels=True, band=self.band)
+        most = self.most or (MOST_IN_A_STREAM if stream.kind == "blocks" else USUAL_MOST)
+        self._follower = LineFollower(rates, self.method, channels=True, band=self.band, most=most)
         self._follower.check(real=np.dtype(stream.fields["data"].dtype).kind != "c")
         self._rates, self._identities, self._whole = np.array(rates), Identities(), Gathering()
         compile_kernels(self.method)
         axes = (len(rates),) * (len(rates) > 1)
         fields = {"id": Field.of(np.int64), "resolved": Field.of(bool), "doubts": Field.of(bool, len(DOUBTS))}
-        fields |= dict.fromkeys(_POLES, Field.of(float, *axes))
-        fields |= dict.fromkeys((*_WEIGHTS, "offset", "noise"), Field.of(float, channels))
+        fields |= dict.fromkeys(POLES, Field.of(float, *axes))
+        fields |= dict.fromkeys((*WEIGHTS, "offset", "noise"), Field.of(float, channels))
         fields |= {"trend": Field.of(float, channels, *axes)}
         self._output = stream.derive("lines", fields | more, doubts=list(DOUBTS.values()))
         return self._output
@@ -73,7 +76,7 @@ class Lines(Node):
     def _analyse(self, block: np.ndarray) -> dict[str, np.ndarray]:
         lengths = np.array([n for n in block.shape[:-1] if n > 1] or 1)
         found: LineSpectrum = self._follower(block, fill=False, thorough=self.inputs[0].kind != "blocks")
-        arrays = {name: getattr(found, name) for name in ("resolved", *_POLES, *_WEIGHTS)}
+        arrays = {name: getattr(found, name) for name in ("resolved", *POLES, *WEIGHTS)}
         arrays |= {name: getattr(found, name)[None] for name in ("offset", "trend", "noise")}
         arrays["doubts"] = np.array([[text in found.doubts for text in DOUBTS.values()]])
         turns = found.frequency.reshape(-1, len(self._rates)) / self._rates

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from .model import Model
-from .peaks import Periodogram, wrapped
+from .periodogram import Periodogram, wrapped
 
 _MARGIN = 6.5  # nats above ln(bins): noise alone then gives a line in about 1 draw of 200
 _NEIGHBOURS = 32  # bins that give the local level
@@ -45,7 +45,10 @@ class Noise:
 
     @cached_property
     def periodogram(self) -> Periodogram:
-        return Periodogram(self.model.residual, self.samples.each)
+        samples = self.samples
+        # One long gap turns a peak into fringes of nearly equal height, and only a fine grid can rank them.
+        fringed = samples.dimensions == 1 and samples.each < 0.65 * samples.size and samples.fringed
+        return Periodogram(self.model.residual, samples.each, 8 if fringed else 2)
 
     @cached_property
     def _between_channels(self) -> np.ndarray:
@@ -73,32 +76,18 @@ class Noise:
         """Whether the periodogram is level, over a few wide bands and over many narrow ones."""
         if self.model.exact:
             return True
-        spectrum, samples = self.periodogram, self.samples
-        if abs(self._tilt).max() ** 2 * samples.each * self.independent > 4.5:
-            return False
-        power, count = spectrum.power.reshape(spectrum.padded), 1
-        for axis, length in enumerate(spectrum.shape):
-            bands = max(length // round(16 ** (1 / samples.dimensions)), 1)
-            width = power.shape[axis] // bands
-            power = np.add.reduceat(power, np.arange(0, power.shape[axis] - width + 1, width), axis)
-            sizes = np.full(power.shape[axis], width)
-            sizes[-1] += spectrum.padded[axis] % width
-            power, count = (power.swapaxes(axis, -1) / sizes).swapaxes(axis, -1), count * len(sizes)
-        power = power.ravel()
-        # Each band's mean is a gamma variable, and this is its deviance.
-        ratio = power * (count / power.sum()) + 1e-12
-        deviance = (ratio - 1 - np.log(ratio)) * (samples.size / count * self.independent)
-        spread = 2 * deviance.sum() / count - 1
-        return bool(
-            spread < 0.2 + 5 * (1 / count / samples.parts) ** 0.5 and deviance.max() < math.log(count) + 6
+        _, bands, mean, largest = self._evenness
+        samples, tilt = self.samples, max(map(abs, self._evenness[0].tolist()))
+        bins = samples.size / bands * self.independent
+        return (
+            tilt**2 * samples.each * self.independent < 4.5
+            and 2 * mean * bins < 1.2 + 5 / (bands * samples.parts) ** 0.5
+            and largest * bins < math.log(bands) + 6
         )
 
     @cached_property
-    def _tilt(self) -> np.ndarray:
-        """The residual's correlation between neighbours, along each axis."""
-        residual, total = self.model.residual, self.model.misfit + 1e-300
-        along = [residual.swapaxes(0, axis) for axis in range(1, residual.ndim)]
-        return np.array([np.vdot(a[:-1], a[1:]) / total for a in along])
+    def _evenness(self) -> tuple[np.ndarray, int, float, float]:
+        return self.periodogram.evenness()
 
     def bar(self, bins: float) -> float:
         """`ratio`, for a level that was estimated from so many bins."""
@@ -108,14 +97,15 @@ class Noise:
     def at_lines(self) -> tuple[np.ndarray, np.ndarray]:
         """The level at each pole, and the gain that makes a line there significant."""
         model, samples = self.model, self.samples
-        places, lengths = np.imag(model.poles) / (2 * np.pi), samples.tiles.size
+        lengths = samples.tiles.size
         if self.white:
-            level = np.full(len(places), model.level)
+            level = np.full(len(model.poles), model.level)
             if model.exact:
-                return level, np.full(len(places), samples.floor)
+                return level, np.full(len(model.poles), samples.floor)
             # A colour too faint to prove would still give false lines at its top.
-            lean = (self._tilt * np.exp(places * (-2j * np.pi / lengths))).real.sum(1)
-            return level, level * self.bar(model.spare) * np.maximum(1 + 2 * lean, 1)
+            lean = np.real(np.exp(np.imag(model.poles) * (-1j / lengths)) @ self._evenness[0])
+            return level, 2 * model.level * self.bar(model.spare) * (np.maximum(lean, 0) + 0.5)
+        places = np.imag(model.poles) / (2 * np.pi)
         power, offsets = self.periodogram.around(places, _NEIGHBOURS)
         # Lines have taken their part of the bins near them or, through the gaps, of all bins.
         others = np.concatenate([places, -places[1:]]) if samples.grid.real else places

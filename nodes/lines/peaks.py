@@ -1,72 +1,29 @@
-"""The periodogram of a residual, and its peaks. Places are in bins: cycles over the whole length."""
-
-from functools import lru_cache
+"""Kernels on a periodogram: `power` is flat, of shape `padded`, for samples of shape `lengths`."""
 
 import numpy as np
 
 from ..jit import kernel
-from .hankel import fast_length
-
-
-class Periodogram:
-    """`power` is what a steady line at each frequency would take from `residual` (channels, *shape)."""
-
-    def __init__(self, residual: np.ndarray, each: float) -> None:
-        self.shape, self.real = residual.shape[1:], residual.dtype.kind != "c"
-        self.lengths, self.padded = _sizes(self.shape)
-        self.power = np.zeros(self.padded.prod())
-        at_once = max(2**20 // len(self.power), 1)
-        for first in range(0, len(residual), at_once):
-            spectra = residual[first : first + at_once]
-            for axis, length in enumerate(self.padded.tolist()):
-                spectra = np.fft.fft(spectra, length, axis + 1)
-            _add_power(spectra.reshape(len(spectra), -1), (1 + self.real) / each, self.power)
-
-    def peaks(self, above: float) -> tuple[np.ndarray, np.ndarray]:
-        """Places (peaks, dimensions) and heights, tallest first. Of real data's mirror images, one."""
-        places, heights = _peaks(self.power, self.padded, self.lengths, above, self.real)
-        order = (-heights).argsort()
-        return places[order], heights[order]
-
-    def around(self, places: np.ndarray, bins: int) -> tuple[np.ndarray, np.ndarray]:
-        """The power in about so many bins around each place, (places, bins), and those bins' offsets."""
-        offsets = _box(self.shape, bins)
-        return _gather(self.power, self.padded, self.lengths, np.ascontiguousarray(places), offsets), offsets
-
-
-def wrapped(bins: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Into [−length/2, length/2)."""
-    return (bins + lengths / 2) % lengths - lengths / 2
-
-
-@lru_cache(maxsize=64)
-def _sizes(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array(shape, float), np.array([fast_length(2 * n) for n in shape])
-
-
-@lru_cache(maxsize=64)
-def _box(shape: tuple[int, ...], bins: int) -> np.ndarray:
-    sides = [min(round(bins ** (1 / len(shape))), n) for n in shape]
-    return np.ascontiguousarray(np.indices(sides).reshape(len(shape), -1).T - (np.array(sides) - 1) / 2)
 
 
 @kernel
-def _add_power(spectra: np.ndarray, scale: float, power: np.ndarray) -> None:
+def add_power(spectra: np.ndarray, scale: float, power: np.ndarray) -> None:
     for c in range(len(spectra)):
         for i in range(len(power)):
             power[i] += scale * (spectra[c, i].real ** 2 + spectra[c, i].imag ** 2)
 
 
 @kernel
-def _peaks(
-    power: np.ndarray, padded: np.ndarray, lengths: np.ndarray, above: float, real: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Local maxima, refined by a parabola through the logarithms along each axis."""
-    most = len(power) // 2 + 1
-    places, heights, count = np.empty((most, len(padded))), np.empty(most), 0
+def local_maxima(
+    power: np.ndarray, padded: np.ndarray, lengths: np.ndarray, above: float, real: bool, box: np.ndarray
+) -> np.ndarray:
+    """A row each: the height, by a parabola through the logarithms; the level in `box`; and the place."""
+    count, place = 0, np.empty((1, len(padded)))
+    for i in range(len(power)):
+        count += power[i] > 0.7 * above
+    found, count = np.empty((count, 2 + len(padded))), 0
     for i in range(len(power)):
         height = centre = power[i]
-        if centre <= 0.7 * above:
+        if not centre > 0.7 * above:
             continue
         stride, mirror = 1, 0
         for d in range(len(padded) - 1, -1, -1):
@@ -79,17 +36,83 @@ def _peaks(
             low, high = np.log(max(before / centre, 0.05)), np.log(max(after / centre, 0.05))
             shift = 0.5 * (low - high) / (low + high)
             height *= np.exp(0.25 * (high - low) * shift)
-            places[count, d] = (k + shift - n * (2 * k >= n)) * lengths[d] / n
+            place[0, d] = found[count, 2 + d] = (k + shift - n * (2 * k >= n)) * lengths[d] / n
             mirror += (n - k) % n * stride
             stride *= n
         if height > above and not (real and mirror < i):
-            heights[count] = height
+            near, logs, product = gather(power, padded, lengths, place, box), 0.0, 1.0
+            for j in range(len(box)):
+                product *= near[0, j] / centre + 1e-30
+                if j % 8 == 7:
+                    logs, product = logs + np.log(product), 1.0
+            found[count, 0], found[count, 1] = height, centre * np.exp((logs + np.log(product)) / len(box))
             count += 1
-    return places[:count], heights[:count]
+    return found[:count]
 
 
 @kernel
-def _gather(
+def evenness(
+    power: np.ndarray, padded: np.ndarray, lengths: np.ndarray, width: int
+) -> tuple[np.ndarray, int, float, float]:
+    """See `Periodogram.evenness`. Bands are `width` bins along each axis."""
+    last, count = len(padded) - 1, 1
+    for d in range(len(padded)):
+        count *= max(int(lengths[d]) // width, 1)
+    sums, sizes, tilt, total = np.zeros(count), np.zeros(count), np.zeros(len(padded), np.complex128), 1e-300
+    n, across = padded[last], max(int(lengths[last]) // width, 1)
+    step = np.exp(2j * np.pi / n)
+    for row in range(len(power) // n):
+        band, stride, rest, along, turn = 0, across, row, 0.0, 1 + 0j
+        for d in range(last - 1, -1, -1):
+            bands = max(int(lengths[d]) // width, 1)
+            band, stride, rest = (
+                band + rest % padded[d] * bands // padded[d] * stride,
+                stride * bands,
+                rest // padded[d],
+            )
+        for b in range(across):
+            part, lean = 0.0, 0j
+            for k in range(b * n // across, (b + 1) * n // across):
+                part, lean, turn = part + power[row * n + k], lean + power[row * n + k] * turn, turn * step
+            sums[band + b] += part
+            sizes[band + b] += (b + 1) * n // across - b * n // across
+            along, tilt[last] = along + part, tilt[last] + lean
+        total, rest = total + along, row
+        for d in range(last - 1, -1, -1):
+            tilt[d], rest = tilt[d] + along * np.exp(2j * np.pi * rest / padded[d]), rest // padded[d]
+    mean = largest = 0.0
+    for b in range(count):
+        ratio = sums[b] / sizes[b] * len(power) / total + 1e-12
+        deviance = ratio - 1 - np.log(ratio)  # that of a gamma variable
+        mean, largest = mean + deviance / count, max(largest, deviance)
+    for d in range(len(tilt)):
+        tilt[d] *= 1 / total
+    return tilt, count, mean, largest
+
+
+@kernel
+def nearest(places: np.ndarray, poles: np.ndarray, lengths: np.ndarray, real: bool) -> np.ndarray:
+    """(places, poles, dimensions): how many bins from each pole or, if nearer, from its mirror image."""
+    out = np.empty((len(places), len(poles), len(lengths)))
+    for i in range(len(places)):
+        for k in range(len(poles)):
+            least = np.inf
+            for sign in range(-1, 2 * real, 2):
+                total = 0.0
+                for keep in range(2):
+                    for d in range(len(lengths)):
+                        turns = (places[i, d] + sign * poles[k, d].imag / (2 * np.pi)) / lengths[d]
+                        apart = abs(turns - np.floor(turns + 0.5)) * lengths[d]
+                        if not keep:
+                            total += apart
+                        elif total < least:
+                            out[i, k, d] = apart
+                least = min(least, total)
+    return out
+
+
+@kernel
+def gather(
     power: np.ndarray, padded: np.ndarray, lengths: np.ndarray, places: np.ndarray, offsets: np.ndarray
 ) -> np.ndarray:
     out = np.empty((len(places), len(offsets)))

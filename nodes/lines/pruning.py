@@ -5,7 +5,7 @@ import numpy as np
 from .drift import without_drift
 from .model import Model
 from .noise import Noise
-from .peaks import wrapped
+from .periodogram import wrapped
 from .refine import DAMPING, FREQUENCY
 from .search import DAMPED, apart
 
@@ -26,9 +26,9 @@ class Pruning:
                     noise = Noise(polished)
                     continue
                 noise.model = polished  # the noise is as it was
-                if not (simpler := self._undamped(noise) or self._on_edge(noise) or self._merged(noise)):
-                    if self.least or not (simpler := without_drift(noise)):
-                        break
+                tests = self._undamped, self._on_edge, self._merged, *[without_drift] * (not self.least)
+                if not (simpler := next(filter(None, (test(noise) for test in tests)), None)):
+                    break
             noise = Noise(simpler)
         return noise
 
@@ -85,7 +85,7 @@ class Pruning:
     def _merged(self, noise: Noise) -> Model | None:
         """A line that seems needed only while its neighbours stay where they are."""
         model, needed = noise.model, noise.at_lines[1]
-        if model.lines <= max(self.least, 1):
+        if model.lines <= self.least or model.entanglement < 1.5:
             return None
         power = abs(model.fit.weights[:, : len(needed)].T) ** 2
         merit = (power / (model.amplitude_variances[0] + 1e-300)).sum(1) / needed

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from ...pipeline import InputError
 from .convex import emac
+from .describing import describe
 from .doubts import doubts_of
 from .grid import Grid
-from .result import LineSpectrum, describe
+from .result import LineSpectrum
+from .search import MAX_LINES, USUAL_MOST
 from .solver import Solver, Start
 
 Method = Literal["auto", "emac", "reweighted", "fit"]
@@ -26,14 +28,16 @@ def recover_lines(
     *,
     band: Band | None = None,
     count: int | None = None,
+    most: int = USUAL_MOST,
 ) -> LineSpectrum:
     """Find the lines in `x`, where NaN marks a missing sample, and fill its gaps.
 
     Every axis longer than 1 is a dimension, unless `channels` makes the last one channels that share their
     poles. `rate` is one number, or one a dimension. `band` (low, high) zooms on those frequencies of the
-    first dimension. `count` fixes the number of lines, which is otherwise found from the data.
+    first dimension. `count` fixes the number of lines, which is otherwise found from the data, up to
+    `most`.
     """
-    return LineFollower(rate, method, channels, band=band, count=count)(x, thorough=True)
+    return LineFollower(rate, method, channels, band=band, count=count, most=most)(x, thorough=True)
 
 
 class LineFollower:
@@ -47,11 +51,14 @@ class LineFollower:
         *,
         band: Band | None = None,
         count: int | None = None,
+        most: int = USUAL_MOST,
     ) -> None:
         if method not in _METHODS:
             raise InputError(f"the method must be one of {', '.join(_METHODS)}, not {method!r}")
         self.rates, self.method, self.channels = np.ravel(rate), method, channels
-        self.band, self.count = band, count
+        self.band, self.count, self.most = band, count, most
+        if not 1 <= most <= MAX_LINES:
+            raise InputError(f"the limit on the number of lines must be from 1 to {MAX_LINES}, not {most}")
         if self.rates.dtype.kind not in "iuf" or not all(0 < r < np.inf for r in self.rates.tolist() or [0]):
             raise InputError(f"the sample rate must be a number above 0, not {rate!r}")
         self._last: tuple[tuple[object, ...], Start] | None = None
@@ -72,7 +79,7 @@ class LineFollower:
             raise InputError(f"real samples have no band of negative frequencies: {advice}")
 
     def __call__(self, x: ArrayLike, fill: bool = True, thorough: bool = False) -> LineSpectrum:
-        """Without `fill`, the result's `filled` is empty. `thorough` lets `auto` take seconds on a crowd of lines."""
+        """Without `fill`, `filled` is empty. `thorough` lets `auto` take seconds on a crowd of lines."""
         grid, rates = Grid(x, self.channels), self.rates
         if len(rates) not in (1, len(grid.shape)):
             raise InputError(
@@ -81,9 +88,15 @@ class LineFollower:
         self.check(grid.real)
         bin_ = rates[0] / grid.shape[0]
         band = None if self.band is None else (self.band[0] / bin_, self.band[1] / bin_)
-        solver, kind = Solver(grid, self.method, band, self.count, thorough), (grid.shape, grid.real)
+        solver, kind = (
+            Solver(grid, self.method, band, self.count, thorough, self.most),
+            (grid.shape, grid.real),
+        )
         noise = solver.solve(self._last[1] if self._last and self._last[0] == kind else None)
-        self._last = kind, (noise.model.poles, noise.model.free)
+        self._last = (
+            kind,
+            (noise.model.poles, noise.model.free, solver.plain.misfit / (solver.samples.energy + 1e-300)),
+        )
         arrays = describe(noise, solver.plain, solver.whitening, rates, band, self.channels)
         return LineSpectrum(
             **arrays,
@@ -104,6 +117,7 @@ def compile_kernels(method: Method, filling: bool = False) -> None:
     )
     x[5] = np.nan
     recover_lines(x + 0.05, method="fit")  # a slow line
+    recover_lines(np.cumsum(np.real(x[6:])), method="fit")  # coloured noise
     if method == "emac" or (filling and method == "auto"):
         for part in (x[:16], x[:16].real):
             emac(part)

@@ -24,8 +24,10 @@ def refine(
     tolerance: float,
     floor: float,
     steps: int,
-) -> tuple[np.ndarray, Projection, bool]:
+) -> tuple[np.ndarray, Projection, float]:
     """Descend until a step promises less than `tolerance` · misfit, or the misfit is below `floor`.
+
+    The last value is the share of the misfit that is still promised.
 
     Amplitudes bear a ridge of `prior` · misfit. It vanishes with the noise, and keeps two poles from closing
     in on each other with huge, opposite amplitudes. A line with nothing free, if first, is the baseline.
@@ -46,8 +48,10 @@ def refine(
             promise += value * value
         # A ridge left over from a larger misfit holds the amplitudes back by about this much.
         held = (weight - prior * best.misfit) * weight * best.size * prior
-        if best.misfit <= floor or max(promise, held) <= tolerance * best.misfit:
-            return poles, best, True
+        if best.misfit <= floor:
+            return poles, best, 0.0
+        if max(promise, held) <= tolerance * best.misfit:
+            return poles, best, max(promise, held) / best.misfit
         moved = _moved(poles, root, white, tiles)
         weight = _set_ridge(ridge, free, min(weight, prior * best.misfit))
         trial = project(moved, used, ridge, planes, tiles)
@@ -55,9 +59,9 @@ def refine(
         if gain > 0:
             poles, best = moved, trial
             if gain < 0.1 * tolerance * best.misfit:
-                return poles, best, True
+                return poles, best, tolerance
         caution = caution / 8 if gain > 0.3 * promise else caution * 2 if gain > 0 else max(8 * caution, 1e-3)
-    return poles, best, False
+    return poles, best, np.inf
 
 
 @kernel

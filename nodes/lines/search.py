@@ -1,24 +1,26 @@
 """Finds how many lines there are: adds the residual's peaks, refines all, and drops what noise explains."""
 
+import math
+
 import numpy as np
 
 from .model import ROUGH, Model
 from .noise import Noise, cost
-from .peaks import Periodogram, distinct, wrapped
+from .peaks import distinct, nearest
+from .periodogram import Periodogram, wrapped
 from .refine import DAMPING, FREQUENCY
 from .whitening import whitening_factor
 
-MAX_LINES = 128
+MAX_LINES, USUAL_MOST, MOST_IN_A_STREAM = 512, 128, 32
 _FEW_SAMPLES = 100  # complex numbers: below this, a crowd of lines can pass for noise
 DAMPED = 4.5  # the gain, over the level, that shows a damping: three standard errors
 _PATIENCE = 2  # rounds that prove no line
-_WIDE = 64  # bins whose typical power a peak must stand out of
 
 
 class Search:
     """`band` (low, high), in bins of the first dimension, keeps to it and to what leaks into it."""
 
-    def __init__(self, band: tuple[float, float] | None = None, most: int = MAX_LINES) -> None:
+    def __init__(self, band: tuple[float, float] | None = None, most: int = USUAL_MOST) -> None:
         self.band, self.most = band, most
         self.full = False
         """Whether the search ran out of lines."""
@@ -37,7 +39,7 @@ class Search:
         return min(self.most - model.lines, int((model.spare - reserve * model.spent - 0.5) / each))
 
     def grow(self, model: Model, until_red: bool = False) -> Noise:
-        """Add lines for as long as peaks stand out or, with `until_red`, till whitening would serve better."""
+        """Add lines for as long as peaks stand out or, with `until_red`, till the rest is red noise."""
         idle, noise = 0, self._loosened(Noise(model))
         while True:
             model = noise.model
@@ -76,7 +78,7 @@ class Search:
                 noise = Noise(
                     model := model.without(first + model.gain[first:].argsort()[: model.lines // 2])
                 )
-            places, heights = noise.periodogram.peaks(model.misfit / model.samples.each / 2)
+            places, heights, _ = noise.periodogram.peaks(model.misfit / model.samples.each / 2)
             if not len(places):
                 break
             chosen = distinct(places, heights, model.samples.tiles.size, 0.0, 0.5, 1 + model.lines // 10)
@@ -102,7 +104,7 @@ class Search:
         """Without the lines that others have made needless."""
         weak = model.gain < max(ratio * min(model.level, self._quietest), model.samples.floor)
         weak[: model.samples.first] = False
-        return model.without(apart(model, weak.nonzero()[0], model.gain)) if weak.any() else model
+        return model.without(apart(model, weak.nonzero()[0], model.gain)) if np.count_nonzero(weak) else model
 
     def _candidates(self, noise: Noise, most: int) -> tuple[np.ndarray, float]:
         """Starting poles, and their gain. A line that dies early shows best in a short first stretch."""
@@ -110,13 +112,13 @@ class Search:
         best = self._standing_out(noise, noise.periodogram, 0.0, most)
         if len(best[0]) and not model.decaying:
             return best[:2]
-        shape, shrink, seen = samples.grid.shape, 1, samples.grid.seen
-        while samples.size >= 6 * (shrink := shrink * (4 if len(shape) == 1 else 2)) ** len(shape):
-            start = tuple(slice(-(-n // shrink)) for n in shape)
-            residual = model.residual[(slice(None), *start)]
-            if (each := np.count_nonzero(seen[start]) / samples.channels) < 3:
-                break
-            if np.vdot(residual, residual).real < model.level * (each * samples.parts / 2 + noise.ratio / 2):
+        # Among steady lines, a stretch gets a look only if it is plainly louder than the rest.
+        sigmas = 2.5 * bool(model.lines and not model.damped)
+        for start, each, shrink in samples.stretches:
+            residual, usual = model.residual[start], each * samples.parts / 2
+            if np.vdot(residual, residual).real < model.level * (
+                usual + noise.ratio / 2 + sigmas * usual**0.5
+            ):
                 continue
             found = self._standing_out(noise, Periodogram(residual, each), -1.25 * shrink, most)
             best = found if found[2] > best[2] else best
@@ -127,37 +129,38 @@ class Search:
     ) -> tuple[np.ndarray, float, float]:
         """Poles, their gain in all, and that of the tallest."""
         model, samples = noise.model, noise.samples
-        stretch, ratio = samples.tiles.size / spectrum.lengths, noise.ratio * (1.1 if decay else 0.9)
-        level = model.misfit / (model.spare + model.spent)
-        for lowest in (ratio * level / 2, 0.0):
-            places, heights = spectrum.peaks(max(lowest, samples.floor))
-            if not len(places):
-                floors, good = heights, heights > 0
-            else:
-                floors = np.exp(np.log(spectrum.around(places, _WIDE)[0]).mean(1) + 0.58 / noise.independent)
-                good = heights > ratio * floors
+        ratio, level = noise.ratio * (1.1 if decay else 0.9), model.misfit / (model.spare + model.spent)
+        for lowest in ratio * level / 2, 0.0:
+            places, heights, floors = spectrum.peaks(max(lowest, samples.floor))
+            if len(places):
+                stretch = samples.tiles.size / spectrum.lengths if decay else 1.0
+                floors *= math.exp(0.58 / noise.independent)  # from the geometric mean to the mean
+                good = heights > np.maximum(ratio * floors, 2 * lowest)
                 if decay:  # a short stretch has few bins to go by
                     good |= heights > 2 * ratio * level
-                if not good.any() and noise.white:
-                    floors[:] = level
-                    # Beside a line, most of a second one's peak has been taken up by the first.
-                    beside = abs(separation(model, places * stretch)).max(2).min(1, initial=9) < 1.6
-                    good = (heights > ratio * level) | (beside & (not decay))
-                elif lowest:
-                    good &= heights > ratio * level
-            if self.band is not None:
-                good &= self._matter(noise, places * stretch, heights)
-            if good.any() or decay or noise.white:
+                if not np.count_nonzero(good) and noise.white:
+                    good = heights > ratio * level
+                    if model.lines and not decay:  # a line has taken most of its close neighbour's peak
+                        good |= separation(model, places).max(2).min(1) < 1.6
+                if self.band is not None:
+                    good &= self._matter(noise, places * stretch, heights)
+                if count := np.count_nonzero(good):
+                    places, heights = places[good], heights[good]
+                    leakage = (
+                        samples.leakage * (samples.size / math.prod(spectrum.shape)) ** 0.5
+                        if count > 1
+                        else 0.0
+                    )
+                    chosen = distinct(
+                        places, heights, spectrum.lengths, leakage, 1.0 if model.decaying else 0.4, most
+                    )
+                    if not lowest:
+                        self._quietest = min(self._quietest, floors[good][chosen].min())
+                    poles = self._poles(model, places[chosen] * stretch, decay or -0.1 * model.decaying)
+                    return poles, sum(heights[chosen].tolist()), heights[0]
+            if decay or noise.white:  # or else the quiet parts of the spectrum may hold weaker lines
                 break
-        places, heights, floors = places[good], heights[good], floors[good]
-        if not len(places):
-            return places, 0.0, 0.0
-        leakage = samples.leakage * stretch.prod() ** 0.5 if len(places) > 1 else 0.0
-        chosen = distinct(places, heights, spectrum.lengths, leakage, 1.0 if model.decaying else 0.4, most)
-        if not lowest:
-            self._quietest = min(self._quietest, floors[chosen].min())
-        decay = decay or -0.1 * model.decaying
-        return self._poles(model, places[chosen] * stretch, decay), heights[chosen].sum(), heights[0]
+        return np.empty(0), 0.0, 0.0
 
     def _matter(self, noise: Noise, places: np.ndarray, heights: np.ndarray) -> np.ndarray:
         """Which peaks lie in the band, or leak into it above its noise."""
@@ -178,13 +181,11 @@ class Search:
 
 
 def separation(model: Model, places: np.ndarray) -> np.ndarray:
-    """(places, lines, dimensions): bins from each line or, if that is nearer, from its mirror image."""
-    lengths, lines = model.samples.tiles.size, np.imag(model.poles[model.samples.first :]) / (2 * np.pi)
-    direct = wrapped(places[:, None] - lines, lengths)
-    if not model.samples.grid.real:
-        return direct
-    mirrored = wrapped(places[:, None] + lines, lengths)
-    return np.where((abs(direct).sum(2) <= abs(mirrored).sum(2))[..., None], direct, mirrored)
+    """(places, lines, dimensions): how many bins from each line."""
+    samples = model.samples
+    return nearest(
+        np.ascontiguousarray(places), model.poles[samples.first :], samples.tiles.size, samples.grid.real
+    )
 
 
 def apart(model: Model, lines: np.ndarray, merit: np.ndarray) -> np.ndarray:

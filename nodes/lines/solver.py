@@ -13,12 +13,13 @@ from .noise import Noise, cost
 from .progress import Progress
 from .pruning import Pruning
 from .reweighted import reweighted
-from .search import MAX_LINES, Search
+from .search import MAX_LINES, USUAL_MOST, Search
 from .whitening import whitened, whitening_factor
 
 _SMALL = 256  # values: up to here a Hankel solver is cheap enough to try on what may be mere noise
 _MODERATE = 2048  # values: up to here the solvers are compared on samples that are left out
-Start = tuple[np.ndarray, np.ndarray]  # a model's `poles` and `free`
+_MOST_UNTANGLED, _LARGEST_UNTANGLED = 24, 2**14  # lines, samples
+Start = tuple[np.ndarray, np.ndarray, float]  # a model's `poles`, `free`, and misfit over the energy
 
 
 def least_samples(dimensions: int, real: bool) -> int:
@@ -39,10 +40,16 @@ class Solver:
         band: tuple[float, float] | None = None,
         count: int | None = None,
         thorough: bool = True,
+        most: int = USUAL_MOST,
         progress: Progress | None = None,
     ) -> None:
+        if count is not None and not (isinstance(count, int | np.integer) and 0 <= count <= MAX_LINES):
+            raise InputError(f"the count of lines must be a whole number up to {MAX_LINES}, not {count!r}")
         self.grid, self.method, self.count = grid, method, count
-        self.samples, self.search = Samples(grid, progress or Progress()), Search(band)
+        self.samples, self.search = (
+            Samples(grid, progress or Progress()),
+            Search(band, most if count is None else max(most, count)),
+        )
         self.thorough = thorough
         self._settled: dict[str, bool] = {}
         self.used, self.converged = "fit" if method == "auto" else method, True
@@ -53,25 +60,21 @@ class Solver:
             raise TooFewSamples(
                 f"too few samples: {self.samples.each:.3g} are present, and a line needs at least {least}"
             )
-        if count is not None:
-            room = self.search.room(self.samples.baseline())
-            if not isinstance(count, int | np.integer) or not 0 <= count <= MAX_LINES:
-                raise InputError(
-                    f"the count of lines must be a whole number up to {MAX_LINES}, not {count!r}"
-                )
-            if count > room:
-                raise InputError(f"too few samples for {count} lines: these can give at most {room}")
+        if count and count > (room := self.search.room(self.samples.baseline())):
+            raise InputError(f"too few samples for {count} lines: these can give at most {room}")
 
     def solve(self, start: Start | None = None) -> Noise:
         """The lines, as the noise that they leave. `start` is the answer for similar samples."""
         samples, warm = self.samples, False
         if self.method in ("emac", "reweighted"):
             model = self._from_completion(self.method)
-        elif warm := start is not None and self._bears(len(start[0])):
-            model = samples.fit(*start, 1e-3 * samples.energy, samples.fine)
+        elif start is not None and (warm := self._bears(len(start[0]))):
+            model = samples.fit(start[0], start[1], start[2] * samples.energy, samples.fine)
         else:
             model = samples.baseline()
         noise = self.search.grow(model, until_red=True)
+        if not warm and noise.model.lines > 2 and noise.model.entanglement > 10:
+            noise = self._untangled(noise)
         if not noise.white and whitening_factor(noise.model):
             noise = self._in_red_noise(Pruning()(noise).model)
         elif not warm and self.search.crowded(noise.model, _SMALL) and self.method in ("auto", "fit"):
@@ -116,16 +119,28 @@ class Solver:
             noise = self._better(noise, self._from_completion("reweighted", clear=self.grid.complete))
         return noise
 
+    def _untangled(self, noise: Noise) -> Noise:
+        """Lines added one by one can jam in a cluster. ESPRIT places them all at once."""
+        if self.samples.size > _LARGEST_UNTANGLED:
+            return noise
+        values = np.where(self.grid.seen, self.grid.values, noise.model.signal())
+        return self._better(noise, self._from_values(values, min(noise.model.lines + 1, _MOST_UNTANGLED)))
+
     def _better(self, noise: Noise, start: Model) -> Noise:
         if self.whitening or not start.lines:
             return noise
-        return min(noise, self.search.grow(start), key=lambda noise: cost(noise.model))
+        return min(noise, self.search.grow(start, until_red=True), key=lambda noise: cost(noise.model))
 
     def _from_completion(self, name: str, clear: bool = False) -> Model:
-        values, baseline = self._completion(name), self.samples.baseline()
-        values = (values - self.samples.centre) / self.samples.unit * self.samples.alive
-        poles = esprit(values, min(self.search.room(baseline) // 2, 48), clear)
-        return Pruning()(Noise(baseline.extended(poles))).model
+        most = min(self.search.room(self.samples.baseline()) // 2, 48)
+        return self._from_values(self._completion(name), most, clear)
+
+    def _from_values(self, values: np.ndarray, most: int, clear: bool = False) -> Model:
+        samples = self.samples
+        poles = esprit((values - samples.centre) / samples.unit * samples.alive, most, clear)
+        if samples.grid.real:  # the baseline takes these
+            poles = poles[abs(poles).max(1, initial=0) > 0.1]
+        return Pruning()(Noise(samples.baseline().extended(poles))).model
 
     def _completion(self, name: str) -> np.ndarray:
         if name not in self._completions:

@@ -58,7 +58,7 @@ def split(
 def constrain(
     z: np.ndarray, y: np.ndarray, seen: np.ndarray, copies: np.ndarray, delta: float, clip: float
 ) -> None:
-    """Move z, as little as the norm of H(z) sees it, to within δ of y. No sample moves by more than `clip`."""
+    """Move z, as little as the norm of H(z) sees it, to within δ of y. No sample moves by over `clip`."""
     low, high = 0.0, 1.0  # the multiplier is high / (1 − high), found by bisection
     for _ in range(40 if delta else 0):
         middle, size = (low + high) / 2, 0.0
@@ -84,7 +84,7 @@ def _conjugate(matrix: np.ndarray, out: np.ndarray) -> None:
 
 @kernel
 def _invert(gram: np.ndarray, tau: float) -> None:
-    """gram ← (gram + τ I)⁻¹ by Gauss-Jordan elimination, which needs no pivoting as it is positive definite."""
+    """gram ← (gram + τ I)⁻¹ by Gauss-Jordan elimination, with no pivoting as it is positive definite."""
     n = len(gram)
     pivot = np.empty(n, gram.dtype)
     for k in range(n):

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from ...pipeline import Field, InputError, Stream
 from .node import Lines
+from .recover import LineFollower
 
 _MOST_HOLES = 8  # places for each sensor
 
@@ -30,15 +31,16 @@ class Waves(Lines):
             raise InputError("angles need the positions of two or more sensors: give --array")
         self._places, step = _on_a_line(np.array(stream.positions))
         self._speed, self._axis = wave_speed(stream, self.speed), np.degrees(np.arctan2(step[1], step[0]))
+        self._baselines = LineFollower(method="fit", channels=True)
         more = {"azimuth": Field.of(float), "azimuth_std": Field.of(float)}
         return self._start(stream, [stream.rate, float(1 / np.linalg.norm(step))], 1, more)
 
     def _analyse(self, block: np.ndarray) -> dict[str, np.ndarray]:
+        if block.dtype.kind != "c":  # each sensor has an offset and a trend of its own
+            apart = self._baselines(block, fill=False)
+            block = (block - apart.offset - np.arange(len(block))[:, None] * apart.trend).astype(block.dtype)
         grid = np.full((len(block), self._places.max() + 1, 1), np.nan, block.dtype)
         grid[:, self._places, 0] = block
-        if block.dtype.kind != "c":  # each sensor has an offset of its own
-            seen = np.isfinite(grid)
-            grid -= grid.sum(0, where=seen) / np.maximum(seen.sum(0), 1)
         arrays = super()._analyse(grid)
         hertz = arrays["frequency"][:, 0] + (self._output.carrier or 0.0)
         with np.errstate(divide="ignore", invalid="ignore"):

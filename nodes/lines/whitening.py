@@ -1,4 +1,4 @@
-"""Red noise leaks far from where it is strong. The filter x[t] − a · x[t − 1] levels it, and keeps the poles."""
+"""Red noise leaks far from where it is strong. The filter x[t] − a · x[t − 1] levels it, and keeps poles."""
 
 import numpy as np
 
@@ -17,7 +17,10 @@ def whitening_factor(model: Model) -> float | None:
     before, after = model.residual[:, :-1] * pairs, model.residual[:, 1:] * pairs
     factor = np.vdot(before, after) / (np.linalg.norm(before) * np.linalg.norm(after) + 1e-300)
     # Only noise that is strongest near 0: a factor with a phase would notch whichever line was not yet found.
-    return float(np.real(factor)) if np.real(factor) > 0.7 else None
+    if factor.real < 0.7:
+        return None
+    walk = factor.real > max(1 - 20 / model.samples.each, 0.9)  # it cannot be told from a random walk
+    return 0.9999 if walk else min(float(factor.real), 0.9999)
 
 
 def whitened(grid: Grid, factor: float) -> Grid:
@@ -27,5 +30,5 @@ def whitened(grid: Grid, factor: float) -> Grid:
 
 
 def response(model: Model, factor: float) -> np.ndarray:
-    """(poles, 1): what the filter multiplies each amplitude by."""
-    return 1 - factor * np.exp(-model.poles / model.samples.size)
+    """What the filter multiplies each amplitude by."""
+    return 1 - factor * np.exp(-model.poles[:, 0] / model.samples.size)

@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from mainlobe.drivers import read
+
+T = np.arange(1000) / 1000
+TONES = np.cos(2 * np.pi * 10 * T) + 0.5 * np.cos(2 * np.pi * 20 * T)
+
+
+def frequencies(record):
+    return np.array([line["frequency"] for line in record["lines"]])
+
+
+def test_finds_the_tide_across_a_real_gap(cli, data):
+    (record,) = cli("lines", data / "lines" / "tuktoyaktuk1975.csv", "--json").records
+    assert 3600 * frequencies(record)[0] == pytest.approx(0.0805114, rel=1e-3)
+    assert "12.42" in cli("lines", data / "lines" / "tuktoyaktuk1975.csv").out  # its period in hours
+
+
+@pytest.mark.parametrize("name", ["can1998", "honolulu2010"])
+def test_a_year_of_tides_gives_the_main_constituents(cli, data, name):
+    truth = json.loads((data / "lines" / "truth.json").read_text())["tide_cycles_per_hour"]
+    (record,) = cli("lines", data / "lines" / f"{name}.csv", "--json").records
+    assert len(record["lines"]) < 40
+    for tide in "M2", "S2", "K1", "O1":
+        assert abs(3600 * frequencies(record) - truth[tide]).min() < 2e-5
+
+
+def test_empty_cells_and_missing_rows_are_filled(cli):
+    days = np.arange("2020-01-01", "2020-12-31", dtype="datetime64[D]")
+    level = 4 + np.cos(2 * np.pi * np.arange(len(days)) / 7.3)
+    rows = [
+        f"{day},{'' if k % 11 == 5 else value}"
+        for k, (day, value) in enumerate(zip(days, level, strict=True))
+    ]
+    Path("in.csv").write_text("\n".join(["date,level", *rows[:80], *rows[290:]]))
+    (record,) = cli("lines in.csv --fill out.csv --json").records
+    assert frequencies(record) == pytest.approx([1 / 7.3 / 86400])
+    assert record["offset"] == pytest.approx(4)
+    np.testing.assert_allclose(read("out.csv").data[:, 0], level, atol=1e-6)
+    assert "exists" in cli("lines in.csv --fill out.csv").refusal
+
+
+def test_sound_is_analysed_in_windows_and_replayed(cli):
+    x = 0.3 * np.cos(2 * np.pi * 440 * np.arange(8000) / 8000) + 1e-3 * np.random.default_rng(0).normal(
+        size=8000
+    )
+    soundfile.write("a.wav", x, 8000)
+    records = cli("lines a.wav --window 500 --interval 0.25 --json --record run.h5").records
+    assert [record["sample"] for record in records] == [0, 2000, 4000, 6000]
+    assert all(frequencies(record) == pytest.approx([440], abs=0.05) for record in records)
+    assert {record["lines"][0]["id"] for record in records} == {0}
+    assert cli("replay run.h5 --json").records == records
+
+
+def test_a_band_zooms_and_one_beyond_nyquist_is_refused(cli):
+    np.save("x.npy", TONES)
+    (record,) = cli("lines x.npy --rate 1000 --band 15:100 --json").records
+    assert frequencies(record) == pytest.approx([20])
+    assert "Nyquist" in cli("lines x.npy --rate 1000 --band 15:600").refusal
+
+
+def test_a_grid_has_a_frequency_for_each_axis(cli):
+    truth = np.outer(np.exp(2j * np.pi * 0.1 * np.arange(12)), np.exp(-2j * np.pi * 0.3 * np.arange(14)))
+    np.save("x.npy", np.where(np.random.default_rng(0).random(truth.shape) < 0.5, truth, np.nan))
+    (record,) = cli("lines x.npy --kind grid --rate 10,100 --fill out.npy --json").records
+    np.testing.assert_allclose(frequencies(record), [[1, -30]])
+    np.testing.assert_allclose(np.load("out.npy"), truth, atol=1e-8)
+    assert "-30" in cli("lines x.npy --kind grid --rate 10,100").out
+
+
+def test_projections_and_angles(cli):
+    rng, t = np.random.default_rng(0), np.arange(2048)[:, None] / 8000
+    x = np.cos(2 * np.pi * 1000 * (t + 0.05 * np.arange(8) * np.cos(np.radians(60)) / 343))
+    np.save("x.npy", x + 0.3 * rng.normal(size=x.shape))
+    last = cli("lines x.npy --rate 8000 --rank 2 --window 1024 --json").records[-1]
+    assert frequencies(last) == pytest.approx([1000], abs=0.1)
+    assert np.linalg.norm(last["lines"][0]["amplitude"]) == pytest.approx(8**0.5, rel=0.03)
+    (record,) = cli("lines x.npy --rate 8000 --array line:8:0.05 --json").records
+    assert [line["azimuth"] for line in record["lines"]] == pytest.approx([60], abs=0.3)
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "cause"),
+    [
+        (TONES * np.nan, "", "all samples are missing"),
+        (TONES[:3], "", "too few samples"),
+        (TONES, "--window 2", "too few samples"),
+        (TONES, "--interval -1", "--interval"),
+        (TONES, "--speed 300", "--array"),
+    ],
+)
+def test_bad_input_gets_one_message(cli, x, options, cause):
+    np.save("x.npy", x)
+    assert cause in cli(f"lines x.npy --rate 1000 {options}").refusal
