@@ -34,12 +34,11 @@ WARM_UP_SECONDS = 20  # the page's history fills in this time
 
 
 def use(processes):
-    """Megabytes, with shared pages split among their users, and seconds of CPU."""
+    """Resident megabytes, in which each process counts its shared pages, and seconds of CPU."""
     total = np.zeros(2)
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            memory = process.memory_full_info()
-            total += getattr(memory, "pss", memory.uss) / 1e6, sum(process.cpu_times()[:2])
+            total += process.memory_info().rss / 1e6, sum(process.cpu_times()[:2])
     return total
 
 

@@ -132,10 +132,12 @@ class Tab:
         return set(self.page.evaluate(script))
 
     def slide(self, control, share):
-        """Click this far along a slider, and give the value that it then shows."""
-        bar = self.page.locator(f"#{control} .noUi-base")
-        size = bar.bounding_box()
-        self.page.mouse.click(size["x"] + 1 + share * (size["width"] - 2), size["y"] + size["height"] / 2)
+        """Drag a slider's last handle this far along, and give the value that it then shows."""
+        size, mouse = self.page.locator(f"#{control} .noUi-base").bounding_box(), self.page.mouse
+        self.page.locator(f"#{control} .noUi-handle").last.hover()
+        mouse.down()
+        mouse.move(size["x"] + share * size["width"], size["y"])
+        mouse.up()
         return self.shown(control)
 
     def shown(self, control):

@@ -29,10 +29,11 @@ class _Bars(Panel):
 
     def bars(self, x: np.ndarray, top: np.ndarray, colours: list[str], width: float = 1.0) -> None:
         bottom = self.plot.y_range.start
-        self._bars.data = {
-            **{"x": x.tolist(), "top": np.fmax(top, bottom).tolist(), "colour": colours},
+        columns = {
+            **{"x": x, "top": np.fmax(top, bottom), "colour": colours},
             **{"width": [0.75 * width] * len(x), "bottom": [bottom] * len(x)},
         }
+        self.put(self._bars, columns)
 
 
 class Eigenvalues(_Bars):
@@ -60,7 +61,8 @@ class Eigenvalues(_Bars):
         text = f"rank {report['rank'][0]}" + (
             f"\n{np.sum(levels >= noise + _STANDS_OUT)} stand out" if np.isfinite(noise[0]) else ""
         )
-        self._noise.data = {"x": [plot.x_range.end], "y": noise, "top": [plot.y_range.end], "text": [text]}
+        columns = {"x": [plot.x_range.end], "y": noise, "top": [plot.y_range.end], "text": [text]}
+        self.put(self._noise, columns)
 
 
 class Bands(Panel):
@@ -83,7 +85,7 @@ class Bands(Panel):
     def draw(self) -> None:
         report = self.history.latest["subspace"]
         levels, noise = decibels(report["eigenvalues"]), decibels(report["noise"])
-        self._curves.data = {"x": self._x, "y": levels, "noise": np.broadcast_to(noise, levels.shape)}
+        self.put(self._curves, {"x": self._x, "y": levels, "noise": np.broadcast_to(noise, levels.shape)})
         self.fit(self.plot.y_range, np.append(levels, noise), 20)
 
 
@@ -139,16 +141,18 @@ class Meters(_Bars):
             top = 10 * np.ceil(max(peak.max(), -140) / 10 + 0.3)
             axis.update(start=top - _METER_DEPTH, end=top, tags=["fitted"])
         self.bars(x, np.where(dead, np.nan, level), [look.fault if c else look.data for c in clipped], width)
-        self._peaks.data = {
-            "x": x[~dead].tolist(),
-            "y": peak[~dead].tolist(),
+        columns = {
+            "x": x[~dead],
+            "y": peak[~dead],
             "width": [0.75 * width] * sum(~dead),
         }
+        self.put(self._peaks, columns)
         flagged = np.flatnonzero(dead | clipped)
         flagged = flagged[np.diff(flagged * _MOST_FLAGS // len(x), prepend=-1) > 0]
-        self._flags.data = {
-            "x": x[flagged].tolist(),
+        columns = {
+            "x": x[flagged],
             "y": [axis.start + 2] * len(flagged),
             "text": ["dead" if dead[k] else "clipped" for k in flagged],
             "colour": [look.fault if dead[k] else look.ink for k in flagged],
         }
+        self.put(self._flags, columns)

@@ -12,7 +12,7 @@ from .bars import Bands, Eigenvalues, Meters, Support
 from .compass import Compass
 from .graph import Graph
 from .history import History
-from .panel import Look, Panel
+from .panel import Changes, Look, Panel
 from .signals import LineMap, Spectrum, Waveform
 from .trails import DirectionTrail, EigenvalueTrail, LineTrail
 
@@ -46,10 +46,14 @@ class Board:
         large, small = self.panels[bool(side) : 2], self.panels[2:]
         return {"side": side, "large": large, "small": small, "graph": self.graph, "look": asdict(self._look)}
 
-    def draw(self, most: int | None = None) -> bool:
-        """Draw the panels that have news, and say if any did.
+    def draw(self) -> None:
+        for source, columns in self.changes().items():
+            source.data = {name: a.tolist() if a.dtype.kind != "f" else a for name, a in columns.items()}
 
-        With `most`, only so many of them: those that have waited longest beyond their `every`.
+    def changes(self, most: int | None = None) -> Changes:
+        """The new tables of the panels that have news.
+
+        With `most`, of only so many: those that have waited longest beyond their `every`.
         """
         now, counts = time.monotonic(), self._history.counts
         news = {panel: [counts.get(kind) for kind in panel.kinds] for panel in self.everything}
@@ -57,10 +61,12 @@ class Board:
         if most is not None:
             waited = {panel: (now - self._drawn[panel][1]) / (panel.every or 1e-9) for panel in stale}
             stale = sorted((panel for panel in stale if waited[panel] >= 1), key=lambda p: -waited[p])[:most]
+        changes: Changes = {}
         for panel in stale:
             panel.draw()
+            changes, panel.changes = changes | panel.changes, {}
             self._drawn[panel] = news[panel], now
-        return bool(stale)
+        return changes
 
 
 def choose(history: History) -> list[type[Panel]]:

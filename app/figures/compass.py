@@ -93,14 +93,12 @@ class Compass(Panel):
                 "top": 1.18 * y,
                 "turn": turn + np.pi / 2,
             }
-            self._truth.data = {name: values.tolist() for name, values in places.items()} | {"text": letters}
+            self.put(self._truth, places | {"text": letters})
         dead = history.latest.get("levels", {}).get("dead", np.zeros(0)) > 0.5
         if len(dead) == len(self._sensors.data["x"]) and dead.tolist() != self._dead:
-            self._dead = dead.tolist()
-            markers = ["x" if gone else "circle" for gone in dead]
-            self._sensors.data.update(
-                marker=markers, colour=[self.look.fault if d else self.look.ink for d in dead]
-            )
+            self._dead, look = dead.tolist(), self.look
+            marks = {"marker": np.where(dead, "x", "circle"), "colour": np.where(dead, look.fault, look.ink)}
+            self.put(self._sensors, {**self._sensors.data, **marks})
 
     def _turn(self, azimuth: np.ndarray) -> np.ndarray:
         """Radians on the screen."""
@@ -158,8 +156,8 @@ class Compass(Panel):
         radius = _INNER + (_OUTER - _INNER) * height * (np.ptp(levels) > 0)
         turn = self._turn(azimuths)
         outline = np.append(radius * np.exp(1j * turn), _INNER * np.exp(1j * turn[::-6]))
-        x, y = np.real(outline).astype(np.float32), np.imag(outline).astype(np.float32)
-        self._lobes.data = {"x": x, "y": y, "edge": np.where(np.arange(len(y)) < len(turn), y, np.nan)}
+        x, y = np.real(outline), np.imag(outline)
+        self.put(self._lobes, {"x": x, "y": y, "edge": np.where(np.arange(len(y)) < len(turn), y, np.nan)})
 
     def _draw_sources(
         self, azimuth: np.ndarray, std: np.ndarray, elevation: np.ndarray, ids: np.ndarray, colour: np.ndarray
@@ -169,13 +167,14 @@ class Compass(Panel):
         readings = [_reading(*row) for row in zip(names, azimuth, std, elevation, strict=True)]
         place = np.arange(len(turn))
         column, row = (0 * place, place) if self.half else (place % 2, place // 2)
-        self._found.data = {
-            **{"x": np.cos(turn).tolist(), "y": np.sin(turn).tolist(), "colour": colour.tolist()},
-            **{"start": (turn - width).tolist(), "end": (turn + width).tolist(), "id": names},
+        columns = {
+            **{"x": np.cos(turn), "y": np.sin(turn), "colour": colour},
+            **{"start": (turn - width), "end": (turn + width), "id": names},
             "text": [text if k < COLOURS else "" for k, text in enumerate(readings)],
-            "left": (self._corner[0] + 1.22 * column).tolist(),
-            "top": (self._corner[1] - 0.1 * row).tolist(),
+            "left": (self._corner[0] + 1.22 * column),
+            "top": (self._corner[1] - 0.1 * row),
         }
+        self.put(self._found, columns)
 
 
 def _reading(name: str, azimuth: float, std: float, elevation: float) -> str:

@@ -56,7 +56,7 @@ class Graph(Panel):
         x, y = np.array([self._places[box.name] for box in graph]).T
         load = np.array([min(box.load or np.nan, 1) for box in graph])
         overloaded = (load > _BUSY) & (not self.history.whole)  # else it runs as fast as it can
-        self._boxes.data = {
+        columns = {
             **{
                 "x": x,
                 "y": y,
@@ -71,6 +71,7 @@ class Graph(Panel):
                 for box, busy in zip(graph, overloaded, strict=True)
             ],
         }
+        self.put(self._boxes, columns)
 
     def _link(self, start: str, end: str) -> tuple[list[float], list[float]]:
         """One that passes other nodes goes above them."""

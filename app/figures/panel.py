@@ -1,5 +1,6 @@
 """What all the panels share: colours, type, axes and ranges."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -9,6 +10,8 @@ from bokeh.plotting import figure
 from bokeh.transform import linear_cmap
 
 from .history import COLOURS, History
+
+Changes = dict[ColumnDataSource, dict[str, np.ndarray]]
 
 FONT = "system-ui, sans-serif"
 # Text on a canvas does not follow the size of the page's type by itself.
@@ -64,6 +67,7 @@ class Panel:
 
     def __init__(self, history: History, look: Look) -> None:
         self.history, self.look = history, look
+        self.changes: Changes = {}
         self.build()
         for renderer in self.plot.renderers:  # nothing is selected, and each update costs by the model
             renderer.update(selection_glyph=None, nonselection_glyph=None, muted_glyph=None)
@@ -73,6 +77,10 @@ class Panel:
 
     def draw(self) -> None:
         raise NotImplementedError
+
+    def put(self, source: ColumnDataSource, columns: Mapping[str, Any]) -> None:
+        """Give a table new columns. They wait in `changes`, which a live page sends in one message."""
+        self.changes[source] = {name: np.asarray(column) for name, column in columns.items()}
 
     def axes(self, x_label: str | None, y_label: str | None, x: Any = (0, 1), y: Any = (0, 1)) -> None:
         """Make `plot`, with fixed ranges, which paint faster. With no labels it is a blank sheet."""

@@ -32,10 +32,10 @@ class Spectrum(Panel):
             report = history.latest["lines"]
             found = history.mean_lines() if history.whole else (report["frequency"], report["amplitude"])
             tops = decibels(found[1] ** 2)
-            self._lines.data = {"x": found[0] / self._unit, "y": tops}
+            self.put(self._lines, {"x": found[0] / self._unit, "y": tops})
         if "spectrum" in history.latest:
             level = history.latest["spectrum"]["level"]
-            self._curve.data = {"x": history.latest["spectrum"]["frequency"] / self._unit, "y": level}
+            self.put(self._curve, {"x": history.latest["spectrum"]["frequency"] / self._unit, "y": level})
             floor = max(np.percentile(level, 2), level.max() - _DEPTH)
             tops = tops[(tops > floor) & (tops < level.max() + 40)]
             self.fit(self.plot.y_range, np.append(tops, [floor, level.max()]), 20)
@@ -66,9 +66,9 @@ class Waveform(Panel):
         x = time if single else time.repeat(2)
         y = picture["low"] if single else np.column_stack([picture["low"], picture["high"]]).ravel()
         filled = (mark == FILLED).repeat(1 if single else 2)
-        self._wave.data = {"x": x, "y": y, "filled": np.where(filled, y, np.nan)}
+        self.put(self._wave, {"x": x, "y": y, "filled": np.where(filled, y, np.nan)})
         edges = time[0] + step * np.flatnonzero(np.diff(mark >= MISSING, prepend=False, append=False))
-        self._gaps.data = {"left": edges[::2] - step / 2, "right": edges[1::2] - step / 2}
+        self.put(self._gaps, {"left": edges[::2] - step / 2, "right": edges[1::2] - step / 2})
         self.plot.x_range.update(start=time[0], end=round(time[-1] + step, 6))
         self.plot.xaxis.axis_label = f"time ({name})"
         part = "" if stream.meta["real"] else " (real)"
@@ -91,6 +91,6 @@ class LineMap(Panel):
         report = self.history.latest["lines"]
         y, x = report["frequency"].T[[0, min(1, report["frequency"].shape[1] - 1)]]
         size = 4 + 16 * np.sqrt(report["amplitude"] / (report["amplitude"].max(initial=0) or 1))
-        self._found.data = {"x": x, "y": y, "size": size}
+        self.put(self._found, {"x": x, "y": y, "size": size})
         self.fit(self.plot.x_range, x)
         self.fit(self.plot.y_range, y)

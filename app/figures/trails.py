@@ -55,9 +55,9 @@ class DirectionTrail(_AgainstTime):
 
     def draw(self) -> None:
         time, azimuth, *_, colour = self.rows(self.history.directions)
-        self._found.data = {"x": time, "y": azimuth, "colour": colour}
+        self.put(self._found, {"x": time, "y": azimuth, "colour": colour})
         if (truth := self.rows(self.history.truth)).size:
-            self._truth.data = self.curves(*truth)
+            self.put(self._truth, self.curves(*truth))
 
 
 class LineTrail(_AgainstTime):
@@ -73,7 +73,8 @@ class LineTrail(_AgainstTime):
     def draw(self) -> None:
         time, frequency, amplitude, _ = self.rows(self.history.lines)
         below = np.nan_to_num(decibels((amplitude / (amplitude.max(initial=0) or 1)) ** 2), nan=-60)
-        self._found.data = {"x": time, "y": frequency / self._unit, "size": np.clip(8 + below / 10, 2, 8)}
+        columns = {"x": time, "y": frequency / self._unit, "size": np.clip(8 + below / 10, 2, 8)}
+        self.put(self._found, columns)
         self.fit(
             self.plot.y_range, frequency / self._unit, self.history.streams["lines"].rate / 50 / self._unit
         )
@@ -93,5 +94,5 @@ class EigenvalueTrail(_AgainstTime):
         time, values, place = self.rows(self.history.eigenvalues)
         levels = decibels(values)
         for source, chosen in ((self._values, place >= 0), (self._noise, place < 0)):
-            source.data = self.curves(time[chosen], levels[chosen], place[chosen])
+            self.put(source, self.curves(time[chosen], levels[chosen], place[chosen]))
         self.fit(self.plot.y_range, levels, 10)

@@ -12,9 +12,24 @@ function reload() {
   leaving = true;
 }
 
+function unpack(tables, numbers) {
+  for (const [id, data] of Object.entries(tables)) {
+    for (const [name, column] of Object.entries(data))
+      if (!Array.isArray(column)) data[name] = new Float64Array(numbers, column.at, column.count);
+    beat.document.get_model_by_id(id).setv({ data }, { sync: false, check_eq: false });
+  }
+}
+
+// Bokeh rewrites each renderer's style sheet when its data changes, which makes the browser restyle the page.
+const sheet = Object.getPrototypeOf(Bokeh.index.find_one(beat).style), replace = sheet.replace;
+sheet.replace = function (css, ...rest) {
+  if (rest.length || css !== this.css) replace.call(this, css, ...rest);
+};
+
 beat.properties.tags.change.connect(() => {
-  const [update, state, seconds, silence, text] = beat.tags;
+  const [update, state, seconds, silence, text, , , tables, numbers] = beat.tags;
   if (state === "outdated") return reload();
+  unpack(JSON.parse(tables), numbers);
   const words = { starting: "Starting", running: "Running", paused: "Paused", ended: "Ended" }[state];
   const clock = !seconds ? "" : ` · ${seconds.toFixed(state === "running" ? 0 : 1)} s`;
   show(state, words ? words + clock : `Stale: no data for ${silence.toFixed(0)} s`);

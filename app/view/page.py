@@ -1,21 +1,25 @@
 """One browser's page."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from bokeh.document import Document
 from bokeh.models import CustomJS, Spacer
+from msgspec import convert, to_builtins
 
 from ..figures.board import Board, choose, template
 from ..figures.history import History
-from ..figures.panel import DARK
+from ..figures.panel import DARK, Changes
 from .protocol import Order, Plan, Status
-from .widgets import Widget
+from .widgets import widget
 
 _IN_FLIGHT = 2  # updates that a browser may be behind by. Beyond that it misses some, and so never lags
 _PANELS = 2  # drawn in one update: the compass, and the one of the others that has waited longest
+_UNSEEN = "beat", "painted", "orders"
 _BEAT_SECONDS, _STALE_SECONDS = 0.2, 2.0
 
 
@@ -40,28 +44,25 @@ class Page:
         self._document, self._scene, self._layout = document, scene, scene.layout
         self._board = Board(scene.history, DARK)
         self._board.draw()
-        self._widgets = [Widget(control, scene.order, DARK) for control in scene.plan.controls]
-        for widget in self._widgets:
-            widget.follow(scene.status.values)
-        # Their tags carry the header's words to the browser, and back the number of the update it painted.
-        self._beat, self._painted = Spacer(name="beat", visible=False), Spacer(visible=False)
+        controls, values = scene.plan.controls, scene.status.values
+        widgets = [widget(control, values[control.name], DARK) for control in controls]
+        # Their tags carry each update to the browser; and back, the last that it painted, and its orders.
+        self._beat, self._painted, orders = unseen = [Spacer(name=name, visible=False) for name in _UNSEEN]
+        orders.on_change("tags", self._pass_orders)
         self._sent, self._sent_at, self._woken = 0, 0.0, False
 
-        models = [panel.plot for panel in self._board.everything] + [widget.model for widget in self._widgets]
-        for model in (*models, self._beat, self._painted):
+        for model in (*(panel.plot for panel in self._board.everything), *widgets, *unseen):
             document.add_root(model)
         document.title, document.template = scene.plan.title, template("view/page.html")
-        document.template_variables.update(
-            self._board.variables,
-            story=scene.plan.story,
-            widgets=self._widgets,
-            unseen=[self._beat, self._painted],
-        )
+        document.template_variables.update(self._board.variables, story=scene.plan.story, unseen=unseen)
+        document.template_variables.update(controls=list(zip(controls, widgets, strict=True)))
         document.config.update(reconnect_session=False, notify_connection_status=False)
-        script = Path(__file__).with_name("page.js").read_text("utf-8")
-        document.js_on_event(
-            "document_ready", CustomJS(args={"beat": self._beat, "painted": self._painted}, code=script)
+        known = dict(
+            zip(_UNSEEN, unseen, strict=True), widgets=widgets, controls=json.dumps(to_builtins(controls))
         )
+        for name in ("page.js", "controls.js"):
+            script = Path(__file__).with_name(name).read_text("utf-8")
+            document.js_on_event("document_ready", CustomJS(args=known, code=script))
 
     @property
     def is_watched(self) -> bool:
@@ -84,27 +85,38 @@ class Page:
         session = getattr(self._document.session_context, "session", None)
         return bool(session and session.connection_count)
 
+    def _pass_orders(self, attr: str, old: list[Any], new: list[Any]) -> None:
+        controls = {control.name: control for control in self._scene.plan.controls}
+        for name, value in convert(json.loads(new[1]), dict[str, list[int]]).items():
+            if name in controls and controls[name].allows(value):
+                self._scene.order(Order(name, value))
+
     def _update(self) -> None:
         self._woken, scene, now = False, self._scene, time.monotonic()
+        state, silence = scene.status.state, 0 if scene.heard is None else now - scene.heard
         current = self._layout == scene.layout
-        self._document.hold("combine")
-        try:
-            for widget in self._widgets:
-                widget.follow(scene.status.values)
-            drew = current and self._board.draw(_PANELS if scene.status.state == "running" else None)
-            if drew or now - self._sent_at > _BEAT_SECONDS:
-                self._sent, self._sent_at = self._sent + 1, now
-                silence = 0 if scene.heard is None else now - scene.heard
-                stale = scene.status.state == "running" and silence > _STALE_SECONDS
-                state = "outdated" if not current else "stale" if stale else scene.status.state
-                captured = scene.history.latest.get("directions", {}).get("captured", [0.0])[0]
-                self._beat.tags = [
-                    self._sent,
-                    state,
-                    scene.status.seconds,
-                    silence,
-                    scene.status.note,
-                    float(captured),
-                ]
-        finally:
-            self._document.unhold()
+        changes = self._board.changes(_PANELS if state == "running" else None) if current else {}
+        if changes or now - self._sent_at > _BEAT_SECONDS:
+            self._sent, self._sent_at = self._sent + 1, now
+            stale = state == "running" and silence > _STALE_SECONDS
+            state = "outdated" if not current else "stale" if stale else state
+            captured = float(scene.history.latest.get("directions", {}).get("captured", [0])[0])
+            header = state, scene.status.seconds, silence, scene.status.note, captured
+            self._beat.tags = [self._sent, *header, json.dumps(scene.status.values), *_packed(changes)]
+
+
+def _packed(changes: Changes) -> tuple[str, bytes]:
+    """A column of text as it is, and one of numbers as its place in a buffer of doubles.
+
+    Bokeh would send each table, and each array of it, as a message of its own, at several times the cost.
+    """
+    numbers, tables = bytearray(), {}
+    for source, columns in changes.items():
+        tables[source.id] = table = {}
+        for name, column in columns.items():
+            if column.dtype.kind == "U":
+                table[name] = column.tolist()
+            else:
+                table[name] = {"at": len(numbers), "count": len(column)}
+                numbers += column.astype(float).tobytes()
+    return json.dumps(tables), bytes(numbers)

@@ -18,6 +18,10 @@ class Control(Struct):
     form: Literal["slider", "range", "checks", "toggle"]
     labels: list[str]
 
+    def allows(self, value: list[int]) -> bool:
+        count = {"range": 2, "checks": len(value)}.get(self.form, 1)
+        return len(value) == count and all(0 <= place < len(self.labels) for place in value)
+
 
 class Plan(Struct, tag=True):
     """What the page is made of."""

@@ -94,7 +94,8 @@ def test_the_compass_turns_the_sensors_with_the_mounting(compass, mounting, azim
 def test_any_samples_can_be_drawn(shape, value, whole):
     samples = Message.of_samples(np.full(shape, value, np.float32), 100.0)
     board = Board(history_of([samples, *Opit(rank=1).run([samples])], whole), DARK)
-    assert board.draw()
+    board.draw()
+    assert board.panels
     for panel in board.panels:
         for axis in (panel.plot.x_range, panel.plot.y_range):
             assert -np.inf < axis.start < axis.end < np.inf, panel

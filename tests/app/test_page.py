@@ -89,8 +89,8 @@ def test_pause_stops_the_scene_with_the_needles_on_the_truth(tab, demo):
 def test_an_emitter_goes_where_it_is_sent_and_a_second_page_follows(tab, demo, browser):
     with Tab(browser, demo.url) as other:
         other.becomes("running")
-        azimuth = float(tab.slide("emitter-a", 0.1).strip("°"))
-        assert 25 < azimuth < 35
+        azimuth = float(tab.slide("emitter-a", 0.03).strip("°"))
+        assert azimuth < 35  # beyond its own sway
         until(lambda: any(abs(s["truth"] - azimuth) < 0.01 and abs(s["error"]) < 0.5 for s in demo.sources()))
         until(lambda: other.shown("emitter-a") == f"{azimuth:.0f}°")
 

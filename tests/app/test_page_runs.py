@@ -145,9 +145,7 @@ def test_a_replay_has_speed_position_and_band(browser, talks):
                 )
                 assert off_by(record["sources"][0]["azimuth"], azimuth) < 3
             wide = record["sources"][0]["azimuth_std"]
-            tab.page.locator("#band .noUi-handle-upper").drag_to(
-                tab.page.locator("#band .noUi-base"), target_position={"x": 25, "y": 3}
-            )
+            tab.slide("band", 0.08)
             tab.slide("speed", 0.4)
             until(lambda: any(source["azimuth_std"] > 3 * wide for source in latest()["sources"]))
             assert tab.slide("speed", 1) == "16 ×"
@@ -213,3 +211,18 @@ def test_a_tape_that_cannot_write_says_so_and_the_run_goes_on(tmp_path, monkeypa
     tape(Message.of_samples(np.ones(10)))
     assert tape.note.startswith("Recording stopped: cannot write")
     assert not tape.wanted
+
+
+def test_pause_freezes_only_the_picture_of_a_sound_card(browser, rig):
+    env, arguments = rig(talker(40, 30), 16_000), f"locate mic:rig --rate 16000 --array {RING} --view --json"
+    with Command(*arguments.split(), env=env) as run, Tab(browser, run.url) as tab:
+        tab.becomes("running")
+        until(lambda: tab.column("meters", "top", "width"))
+        tab.press("pause", "Pause")
+        tab.becomes("paused")
+        tab.page.wait_for_timeout(1000)
+        frozen, enough = tab.column("directiontrail", "x"), len(run.out) + 10
+        until(lambda: len(run.out) > enough)
+        assert tab.column("directiontrail", "x") == frozen
+        tab.press("pause", "Resume")
+        tab.becomes("running")
