@@ -1,6 +1,7 @@
 """Scenes, bounds and plain versions of other methods, for the tests and benchmarks of spectral lines."""
 
 import numpy as np
+import pytest
 
 
 def random_lines(rng, shape, count, damped=False):
@@ -31,7 +32,7 @@ def nuclear_norm(x):
 
 def cvxpy_emac(x, noise=0.0, **options):
     """The convex program by CVXPY and SCS. Returns the completion."""
-    import cvxpy as cp
+    cp = pytest.importorskip("cvxpy")
 
     index, seen = hankel_index(x.shape), np.flatnonzero(np.isfinite(x))
     z = cp.Variable(x.size, complex=np.iscomplexobj(x))

@@ -22,7 +22,9 @@ def scene(rng, array, courses, seconds, snr=20.0, powers=(0, 0), talking=False):
     x = (complex_noise(rng, *shape) if radio else rng.normal(size=shape)) * 10 ** (-snr / 20)
     for course, power in zip(courses, powers, strict=False):
         azimuth = np.broadcast_to(course(t), t.shape)
-        lead = towards(np.nan_to_num(azimuth)) @ (positions - positions.mean(0)).T / (LIGHT if radio else SOUND)
+        lead = (
+            towards(np.nan_to_num(azimuth)) @ (positions - positions.mean(0)).T / (LIGHT if radio else SOUND)
+        )
         if radio:
             wave = complex_noise(rng, len(t), 1) * np.exp(2j * np.pi * CARRIER * lead)
         else:  # noise at 16 times the rate, read at each microphone's own times
