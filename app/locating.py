@@ -36,9 +36,8 @@ def locating_chain(
     if complex_ and stream.carrier is None and directions.speed is None and band is None:
         raise InputError("complex samples need their carrier: give it with --carrier, or --speed for sound")
     crossing = float(distances(points).max()) / speed  # seconds that a wave takes over the array
-    if stream.carrier is not None and crossing * (band[1] - band[0] if band else stream.rate) < (
-        0.05 if band else 1
-    ):
+    width = band[1] - band[0] if band else stream.rate / 6  # a transmitter seldom fills the rate
+    if stream.carrier is not None and crossing * width < 0.05:
         front = _narrowband(stream, band, directions)
     else:
         front = _wideband(stream, band or _usual_band(stream, points, speed), crossing, directions)
@@ -71,10 +70,16 @@ def _wideband(
     width = max(high - low, 1e-9)
     # A frame is long beside the time across the array, and gives the band enough bins but not too many.
     lowest = max(low, high / 50) if stream.carrier is None else width
-    seconds = max(min(_FRAME, _MOST_BINS / width), 6 * crossing, 4 / max(lowest, 1e-9), 8 / width)
+    seconds = max(min(_FRAME, _MOST_BINS / width), 6 * crossing, 4 / max(lowest, 1e-9), 2.5 / width)
     size = _fast_size(seconds * stream.rate)
     directions.memory = max(directions.memory, 12 * size / stream.rate)
     window = Window(size, hop=size // 2, taper="hann")
+    if 0 < (high - low) * size < 16 * stream.rate:  # a tone is known by the bins around it
+        margin, lowest = 4 * stream.rate / size, -stream.rate / 2 if low < 0 else 0.0
+        directions.band, band = (
+            band,
+            (max(low - margin, lowest), max(min(high + margin, stream.rate / 2), high)),
+        )
     front: dict[str, Node] = {"window": window, "spectrum": Spectrum(band)}
     if directions.method == "auto":
         return front

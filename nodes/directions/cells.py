@@ -51,10 +51,7 @@ class Onsets:
 
     def add(self, frames: np.ndarray, ends: np.ndarray, ring: Cells, total: int) -> int:
         """Add the cells of `frames` (frames, bins, n) to a ring that has had `total`; give its new total."""
-        x, state = (
-            read_only(frames.astype(np.complex64, copy=False)),
-            (self._history, self._past, self._bustle),
-        )
+        x, state = read_only(frames), (self._history, self._past, self._bustle)
         total = _gather(x, read_only(ends), self._count, self._beta, *self.bins, *state, *ring, total)
         self._count += len(frames)
         return total

@@ -33,7 +33,7 @@ class Matrices:
         self._R: np.ndarray | None = None  # (bins, n, n)
         self._snapshots = 0.0
         self._taken: int | None = None  # where the last report taken ends
-        self._located = 0
+        self._located, self._before = 0, NOTHING
         self._shape, self._power = np.zeros(1), 0.0  # of the last report that had news
         self._parts = []
 
@@ -95,8 +95,23 @@ class Matrices:
         if not self._manifold:
             return self._scanner.peaks()
         if self._scanner.method == "auto":
-            return locate(self._manifold, self._parts[0][1], snapshots, sources)
+            found = locate(self._manifold, self._parts[0][1], snapshots, sources)
+            self._before = found = (
+                found if sources else _without_trails(found, self._before, self.geometry.lobe)
+            )
+            return found
         return assess(self._manifold, self._parts[0][1], snapshots, self._scanner.peaks().directions)
 
     def spectrum(self, directions: np.ndarray) -> np.ndarray:
         return self._scanner.power(directions) if self._parts else np.zeros(len(directions))
+
+
+def _without_trails(found: Found, before: Found, lobe: float) -> Found:
+    """A strong source that moves fast leaves a faint trail in the covariance, back to where it just was."""
+    if len(found.strength) <= len(before.strength) or not len(before.strength):
+        return found
+    gaps = np.linalg.norm(found.directions[:, None] - before.directions, axis=2)
+    origin, gap, strength = gaps.argmin(1), gaps.min(1), found.strength
+    leads = (origin[:, None] == origin) & (gap[:, None] < 2 * gap) & (gap < 3 * lobe)
+    kept = ~(leads & (strength[:, None] < 0.5 * strength)).any(1)
+    return Found(*(array[kept] for array in found))

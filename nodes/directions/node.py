@@ -67,9 +67,7 @@ class Directions(Node):
         if self._voting:
             if stream.kind == "covariance":
                 raise InputError("wideband directions need each bin's subspace: put Opit(rank=1) before them")
-            self._estimator = Wideband(
-                geometry, frequencies / speed, speed, stream.kind != "blocks", self.summary
-            )
+            self._estimator = Wideband(stream, geometry, frequencies / speed, speed, self.summary)
         elif stream.kind == "blocks":
             raise InputError("narrowband directions and the classic spectra need Covariance before them")
         else:

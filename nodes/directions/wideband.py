@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from ...pipeline import Message
+from ...pipeline import Message, Stream, read_only
 from .ballot import Ballot
 from .cells import BETA, Cells, Onsets
 from .geometry import NOTHING, Found, Geometry
 from .picking import Layout, pick
+from .steady import Steady
 from .votes import mean_votes
 
 MOST_COUNTED = 8  # sources found without being asked for
@@ -18,19 +19,21 @@ class Wideband:
     """Keeps the cells of the last few `memory` samples; for a summary, an even sample of all."""
 
     def __init__(
-        self, geometry: Geometry, turns: np.ndarray, speed: float, tracked: bool, summary: bool
+        self, stream: Stream, geometry: Geometry, turns: np.ndarray, speed: float, summary: bool
     ) -> None:
-        """`turns` are the bins' cycles a metre. `tracked` input is averaged already."""
-        self.summary = summary
+        """`turns` are the bins' cycles a metre. A subspace that comes tracked is not averaged again."""
+        self.summary, self._hop, tracked = summary, stream.meta.get("hop", 1), stream.kind != "blocks"
         self._onsets = Onsets(len(turns), len(geometry.points), 0.0 if tracked else BETA)
         self._ballot = Ballot(geometry, turns, 2**14 if summary else 2**13)
         shape = geometry.shape, geometry.level, geometry.lobe
         self._layout = Layout(geometry.points, self._ballot.grid, self._ballot.lean, *shape, float(speed))
         self._fresh = Cells.empty(1, len(geometry.points))
         self._stride, self._skip = 1, 0
+        self._steady = Steady(geometry, turns, np.unique(self._ballot.grid, axis=0))
 
     def tune(self, bins: tuple[int, int], memory: float) -> None:
         self._onsets.bins, self._memory = bins, math.inf if self.summary else memory
+        self._steady.tune(bins, math.exp(-self._hop / self._memory))
 
     def take(self, message: Message, rows: slice) -> None:
         ends, ballot = message["sample"][rows], self._ballot
@@ -38,6 +41,8 @@ class Wideband:
             frames, ends = message["data"][rows, :, 0], ends + message.stream.meta["size"]
         else:
             frames = message["basis"][rows, :, :, 0] * np.sqrt(message["eigenvalues"][rows, :, :1])
+        frames = read_only(frames.astype(np.complex64, copy=False))
+        self._steady.add(frames)
         if not self.summary:
             ballot.total = self._onsets.add(frames, ends, ballot.cells, ballot.total)
             return
@@ -63,6 +68,9 @@ class Wideband:
         self._heard, most = self._ballot.heard(now, self._memory), sources or MOST_COUNTED
         U, C, strength = np.empty((most, 3)), np.empty((most, 2, 2)), np.empty(most)
         count = pick(self._heard, self._ballot.votes, self._layout, bool(sources), U, C, strength)
+        calm = count and self._heard.doubt @ self._heard.late > 0.45 * self._heard.late.sum()
+        if calm and (steady := self._steady.locate(sources)):
+            return steady
         if count < 2:
             return Found(U[:1], C[:1], strength[:1]) if count else NOTHING
         order = np.argsort(-strength[:count])

@@ -115,6 +115,15 @@ def test_a_jump_is_followed_within_three_reports(rng):
         assert report["azimuth"] == pytest.approx([120], abs=0.5)
 
 
+def test_a_strong_source_that_moves_fast_leaves_no_trail(rng):
+    azimuths = np.linspace(40, 130, 30_000)
+    x = ref.steering(LINE, azimuths).T * ref.complex_noise(rng, 30_000, 1) + 0.01 * ref.complex_noise(
+        rng, 30_000, 8
+    )
+    for report in reports(x, 10_000, LINE, ref.LIGHT)[1:-1]:
+        assert report["azimuth"] == pytest.approx([azimuths[report.stop]], abs=1.5)
+
+
 def test_a_summary_of_fading_reports_uses_them_all(rng):
     x = ref.snapshots(rng, LINE, 60, snr=0, count=20_000)
     message = Message.of_samples(x, 10_000, positions=LINE, carrier=ref.LIGHT)

@@ -109,6 +109,33 @@ def test_a_tone(points, azimuth, frequency):
     assert reports(x, RATE, points)[-1]["azimuth"] == pytest.approx([azimuth], abs=2)
 
 
+@pytest.mark.parametrize(
+    ("points", "azimuths", "gain"),
+    [(RING, [40, 80], 1), (RING, [40, 130, 250], 1), (ref.ring(8, 0.1), [40, 130, 250], 0.4)],
+)
+def test_steady_sources_that_share_every_cell(points, azimuths, gain):
+    x = sum(gain**k * hiss(a, 0, points, 2, snr=30, seed=k) for k, a in enumerate(azimuths))
+    for found in (summary(x, RATE, points), reports(x, RATE, points)[-1]):
+        np.testing.assert_allclose(np.sort(found["azimuth"]), azimuths, atol=1.5)
+
+
+def test_a_narrow_band_picks_its_tone():
+    turn = 2 * np.pi / RATE * np.arange(4 * RATE)
+    x = sum(ref.arriving(np.sin(f * turn), RATE, RING, azimuth) for f, azimuth in ((1000, 40), (1100, 200)))
+    x += 0.1 * np.random.default_rng(0).normal(size=x.shape)
+    assert summary(x, RATE, RING, band=(990, 1010))["azimuth"] == pytest.approx([40], abs=1)
+
+
+def test_radio_that_is_wide_beside_the_array():
+    rng, points, f = np.random.default_rng(0), ref.ring(6, 4), np.fft.fftfreq(50_000, 1 / 20e6) + 30e6
+    waves = np.exp(2j * np.pi * np.outer(f, points @ ref.towards(70, 20)) / ref.LIGHT)
+    x = np.fft.ifft(
+        ref.complex_noise(rng, len(f), 1) * waves + 0.03 * ref.complex_noise(rng, len(f), 6), axis=0
+    )
+    found = summary(x, 20e6, points, 30e6)
+    np.testing.assert_allclose([found["azimuth"], found["elevation"]], [[70], [20]], atol=0.5)
+
+
 def test_a_source_well_below_the_noise():
     points = ref.ring(8, 0.1)
     assert summary(hiss(250, 0, points, 3, snr=-10), RATE, points)["azimuth"] == pytest.approx([250], abs=2)
