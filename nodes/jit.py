@@ -2,7 +2,9 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -24,10 +26,9 @@ def kernel(function: F, **options: Any) -> F:
     Numba's cache watches only a kernel's own file, so the cache folder is named after the files whose
     kernels it imports (by `from … import`). Constants that a kernel reads must stand in its own file.
     """
-    sources = b"".join(Path(file).read_bytes() for file in sorted(_callee_files(function)))
     config: Any = numba_config
     users_choice: str = config.CACHE_DIR
-    folder = Path(users_choice or user_cache_dir("mainlobe"), hashlib.sha256(sources).hexdigest()[:16])
+    folder = Path(users_choice or user_cache_dir("mainlobe"), _fingerprint(function.__module__))
     config.CACHE_DIR = str(folder)
     try:
         options |= {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -46,11 +47,17 @@ def inline_kernel(function: F) -> F:
     return kernel(function, _nrt=False, forceinline=True)
 
 
-def _callee_files(function: Callable[..., object]) -> set[str]:
-    """This file, and those of the compiled code that `function`'s module imports, directly or not."""
+@cache
+def _fingerprint(module: str) -> str:
+    sources = b"".join(Path(file).read_bytes() for file in sorted(_callee_files(module)))
+    return hashlib.sha256(sources).hexdigest()[:16]
+
+
+@cache
+def _callee_files(module: str) -> frozenset[str]:
+    """This file, and those of the compiled code that a module imports, directly or not."""
     files = {__file__}
-    for value in function.__globals__.values():
-        if isinstance(value, Dispatcher | _Intrinsic) and value.__module__ != function.__module__:
-            callee = inspect.unwrap(value)
-            files |= {callee.__code__.co_filename, *_callee_files(callee)}
-    return files
+    for value in vars(sys.modules[module]).values() if module in sys.modules else ():
+        if isinstance(value, Dispatcher | _Intrinsic) and value.__module__ != module:
+            files |= {inspect.unwrap(value).__code__.co_filename, *_callee_files(value.__module__)}
+    return frozenset(files)
