@@ -19,7 +19,11 @@ ROUGH = 3e-3  # of the misfit: near enough to look for the next line
 class Samples:
     """A grid in the form that the kernels take. Each channel is `centre` + `unit` · what is fitted."""
 
-    def __init__(self, grid: Grid, progress: Progress, units: np.ndarray | None = None) -> None:
+    def __init__(
+        self, grid: Grid, progress: Progress, units: np.ndarray | None = None, hurried: bool = False
+    ) -> None:
+        self.hurried = hurried
+        """Whether fits get few steps, as in a stream, where the next window goes on from them."""
         self.grid, self.progress, self.tiles = grid, progress, tiles_of(grid.shape)
         self.size, self.dimensions, self.parts = prod(grid.shape), len(grid.shape), 2 - grid.real
         self.padded = tuple(fast_length(2 * n) for n in grid.shape)
@@ -75,6 +79,7 @@ class Samples:
             return Model(self, poles, free, fit, 0.0, True)
         poles = np.ascontiguousarray(poles)
         at_once = max(int(1e9 / (self.size * len(poles) ** 2)), 3)  # Ctrl-C waits for a kernel
+        steps = steps // 5 if self.hurried and len(poles) > 8 else steps
         prior = 0.25 / self.grid.count
         while True:
             self.progress("fitting %d lines", len(poles) - self.first)

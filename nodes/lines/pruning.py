@@ -99,4 +99,7 @@ class Pruning:
         return None
 
     def _may_try(self, what: str, model: Model, which: int) -> bool:
-        return len(self._refused) < _MOST_REFUSALS and (what, model.lines, which) not in self._refused
+        return (
+            len(self._refused) < (2 if model.samples.hurried else _MOST_REFUSALS)
+            and (what, model.lines, which) not in self._refused
+        )

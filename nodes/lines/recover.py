@@ -10,6 +10,7 @@ from ...pipeline import InputError
 from .convex import emac
 from .describing import describe
 from .doubts import doubts_of
+from .gaps import Filled, fill_gaps
 from .grid import Grid
 from .result import LineSpectrum
 from .search import MAX_LINES, USUAL_MOST
@@ -93,17 +94,16 @@ class LineFollower:
             (grid.shape, grid.real),
         )
         noise = solver.solve(self._last[1] if self._last and self._last[0] == kind else None)
-        self._last = (
-            kind,
-            (noise.model.poles, noise.model.free, solver.plain.misfit / (solver.samples.energy + 1e-300)),
-        )
+        self._last = kind, solver.handover()
         arrays = describe(noise, solver.plain, solver.whitening, rates, band, self.channels)
+        filled = fill_gaps(solver, noise) if fill else Filled(np.empty(0), "")
+        converged = solver.converged and filled.converged
         return LineSpectrum(
             **arrays,
-            filled=grid.restore(solver.filled(noise)) if fill else np.empty(0),
-            method=solver.used,
-            converged=solver.converged,
-            doubts=doubts_of(noise, solver.search, arrays["resolved"], solver.converged),
+            filled=grid.restore(filled.values) if fill else filled.values,
+            method=filled.method,
+            converged=converged,
+            doubts=doubts_of(noise, solver.search, arrays["resolved"], converged),
         )
 
 

@@ -38,7 +38,7 @@ class LineSpectrum:
     filled: np.ndarray
     """The input with its gaps filled."""
     method: str
-    """What filled them."""
+    """What filled them: "fit", "emac", "reweighted" or "blend"."""
     converged: bool
     doubts: tuple[str, ...]
     """Why the data cannot decide on these lines; empty if it can."""

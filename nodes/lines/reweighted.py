@@ -8,7 +8,7 @@ from .grid import Grid
 from .hankel import Hankel
 from .progress import Progress
 
-_FACTOR_VALUES = 2**21  # rank × samples: bounds both memory and the time of a step
+_FACTOR_VALUES = 2**22  # rank × samples: bounds both memory and the time of a step
 _STEPS = 80
 _EXACT = 1e-8  # the least ε, over the largest singular value
 _COOLING = 0.7  # of the smoothing ε, a step
