@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..jit import kernel, lean_kernel
+from .climbing import climb
 from .sphere import LINE, SPACE
-from .votes import Heard, climb, tally
+from .votes import Heard, tally
 
 _EVIDENCE = 14.0, 9.0  # −ln of the chance that noise would give the first source its gain, and a later one
 _SHARE = 0.012  # of all the votes to be had

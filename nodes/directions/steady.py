@@ -47,7 +47,7 @@ class Steady:
         return self._last
 
     def _search(self, sources: int | None) -> Found | None:
-        power = self._R.diagonal(axis1=1, axis2=2).real.sum(0)
+        power = np.real(self._R.diagonal(axis1=1, axis2=2)).sum(0)
         alive = power > 1e-3 * power.sum() / len(power)
         n, snapshots = int(alive.sum()), self._weights[0, 0] ** 2 / (self._weights[0, 1] + 1e-30)
         if n < 3 or snapshots < max(n + 2, 8) or len(self._R) < 8:

@@ -158,7 +158,7 @@ def room(rng, voices, arrays, reverberation, rate=16_000):
         if distinct and (abs(centre + offsets - size / 2) < size / 2 - 0.4).all():
             break
     absorption, order = pra.inverse_sabine(reverberation, size)
-    # Half the order still holds the first 30 dB of the decay, for an eighth of the work.
+    # Half the order leaves out the faint end of the decay, for an eighth of the work.
     box = pra.ShoeBox(size, fs=rate, materials=pra.Material(absorption), max_order=max(order // 2, 17))
     box.add_microphone_array(np.vstack([centre + points - points.mean(0) for points in arrays]).T)
     for offset, voice in zip(offsets, voices, strict=True):
