@@ -3,7 +3,7 @@
 import math
 
 from ..drivers import Save
-from ..nodes import Fill, Lines, Opit, Project, Waves, Window
+from ..nodes import Fill, Lines, Projections, Waves, Window
 from ..nodes.lines.recover import Band, Method
 from ..pipeline import InputError, Stream
 from .job import Job
@@ -43,12 +43,9 @@ def add_lines(
     if rank is not None:
         if angles:
             raise InputError("projections have no angles: give --rank or --array, not both")
-        size, hop = frames or (job.source.length or 1024, None)
-        tracker = Opit(
-            rank=rank, window=8, beta=max(1 - 8 / size, 0.9), interval=(hop or size) / job.stream.rate
-        )
-        job.pipeline.add(Project(size, hop), inputs=[job.pipeline.add(tracker), "source"])
-    elif frames:
+        size = frames[0] if frames else job.source.length or 1024
+        job.pipeline.add(Projections(rank, max(1 - 8 / size, 0.9), window=8, interval=size / job.stream.rate))
+    if frames:
         job.pipeline.add(Window(*frames, pad=True))
     job.chain({"lines": Waves(method, band, most, speed) if angles else Lines(method, band, most)})
 

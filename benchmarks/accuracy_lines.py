@@ -13,7 +13,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from references import lines as plain
 
 from mainlobe.drivers import read
-from mainlobe.nodes import recover_lines
+from mainlobe.nodes import emac, recover_lines
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "lines"
 
@@ -98,7 +98,8 @@ def records(draws=3):
         errors = []
         for rng in generators(draws):
             y = plain.keep(rng, x, round(x.size / 4))
-            guesses = [plain.soft_thresholding(y), *(recover_lines(y, method=m).filled for m in methods)]
+            guesses = [plain.soft_thresholding(y), emac(y, tolerance=0.03).filled]  # a rough gap, for speed
+            guesses += [recover_lines(y, method=method).filled for method in methods[1:]]
             errors.append([plain.relative_error(guess, x, np.isnan(y)) for guess in guesses])
         mean = np.exp(np.log(errors).mean(0))
         ratios.append(mean[-1] / mean[0])

@@ -97,7 +97,9 @@ def _grid(path: Path, array: np.ndarray, options: SourceOptions) -> Saved:
         raise InputError(f"{path} has {len(long_axes)} dimensions, so --rate takes one value or that many")
     rates[long_axes] = given
     data = as_floats(np.array(array))
-    stream = _stream("grid", {"data": data}, rates[0], 1, options, whole=True, rates=rates.tolist())
+    stream = _stream(
+        "grid", {"data": data}, rates[0], 1, options, whole=True, rates=rates.tolist(), shape=data.shape
+    )
     return Saved(Message(stream, 0, len(data), {"data": data}))
 
 

@@ -3,7 +3,6 @@
 from .convex import Completion, complete_hankel, emac
 from .fill import Fill
 from .node import Lines
-from .projected import Project
 from .recover import LineFollower, recover_lines
 from .result import LineSpectrum
 from .theory import Certificate, Incoherence, dual_certificate, incoherence
@@ -17,7 +16,6 @@ __all__ = [
     "LineFollower",
     "LineSpectrum",
     "Lines",
-    "Project",
     "Waves",
     "complete_hankel",
     "dual_certificate",

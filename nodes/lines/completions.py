@@ -5,10 +5,11 @@ import numpy as np
 from .convex import emac
 from .esprit import esprit
 from .filling import blended
-from .model import Model, Samples
+from .model import Model
 from .noise import Noise
 from .pruning import Pruning
 from .reweighted import reweighted
+from .samples import Samples
 
 
 class Completions:

@@ -36,8 +36,8 @@ class Lines(Node):
         stream.expect("blocks", "samples", "grid")
         rates, shape = [stream.rate], stream.fields["data"].shape
         if stream.kind == "grid":
-            first, *others = stream.meta["rates"]
-            rates = [first] + [rate for rate, length in zip(others, shape, strict=True) if length > 1]
+            lengths = stream.meta.get("shape", (2, *shape))
+            rates = [rate for rate, n in zip(stream.meta["rates"], lengths, strict=True) if n > 1] or rates
         elif stream.kind == "blocks":
             check_size(shape[:1], shape[1])
         return self._start(stream, rates, stream.channels, {})

@@ -8,10 +8,11 @@ from ...pipeline import InputError
 from .completions import Completions, lines_of
 from .filling import settled
 from .grid import Grid, TooFewSamples
-from .model import Model, Samples
+from .model import Model
 from .noise import Noise, cost
 from .progress import Progress
 from .pruning import Pruning
+from .samples import Samples
 from .search import MAX_LINES, USUAL_MOST, Search
 from .whitening import whitened, whitening_factor
 
