@@ -98,7 +98,7 @@ def _grid(path: Path, array: np.ndarray, options: SourceOptions) -> Saved:
     rates[long_axes] = given
     data = as_floats(np.array(array))
     stream = _stream(
-        "grid", {"data": data}, rates[0], 1, options, whole=True, rates=rates.tolist(), shape=data.shape
+        "grid", {"data": data}, rates[0], 1, options, whole=True, rates=rates.tolist(), shape=list(data.shape)
     )
     return Saved(Message(stream, 0, len(data), {"data": data}))
 
