@@ -26,6 +26,12 @@ class Fault(NamedTuple):
 _DEAD = Fault("dead", np.nan, "dead: left out")
 _DEAF = Fault("dead", np.nan, "dead, or unrelated to what its neighbours hear: left out")
 _REVERSED = Fault("reversed", -1, "reversed in polarity: corrected")
+_SUSPECT = Fault(
+    "suspect",
+    1,
+    "perhaps reversed, but uncalibrated phases can look the same: left as it is. "
+    "`mainlobe calibrate` corrects both",
+)
 _CLIPPED_OUT = Fault("clipped", np.nan, "clipped: left out while that lasts. Lower the gain")
 _CLIPPED_IN = Fault("clipped", 1, "clipped, but still used. Lower the gain")
 _MONO = Fault("duplicated", 1, "the same, sample for sample: is the input mono?")
@@ -42,6 +48,7 @@ class Diagnosis:
         self._reversed, self._deaf, self._clipped = np.zeros(n, bool), np.zeros(n, bool), np.zeros(n, int)
         self._fits: dict[tuple[int, int], np.ndarray] = {}  # of each pair of twins, summed over the probes
         self._surveyed = self._doubts = False
+        self._sure = True  # of the reversed channels
         Vitals.of(np.empty((0, n), stream.fields["data"].dtype))
 
     @property
@@ -63,7 +70,7 @@ class Diagnosis:
             self._relate(x, vitals.power, np.flatnonzero(~out))
         faults |= dict.fromkeys(np.flatnonzero(self._deaf & ~out).tolist(), _DEAF)
         flipped = np.flatnonzero(self._reversed & ~self._deaf & ~out).tolist()
-        self.faults = faults | dict.fromkeys(flipped, _REVERSED)
+        self.faults = faults | dict.fromkeys(flipped, _REVERSED if self._sure else _SUSPECT)
 
     def _clipping(self, shares: np.ndarray, out: np.ndarray) -> dict[int, Fault]:
         """Clipping keeps much of the phase, so a channel is left out only if it can be spared."""
@@ -116,8 +123,8 @@ class Diagnosis:
             if not self._waves.narrow or levels[~suspects].max() < 2 * levels[~suspects].min():
                 self._deaf[living[suspects]] = True
         if self._unsigned and self._waves.narrow and heard:
-            self._reversed[self._waves.reversed(x, living[~self._deaf[living]])] = True
-            self._unsigned = False
+            channels, self._sure = self._waves.reversed(x, living[~self._deaf[living]])
+            self._reversed[channels], self._unsigned = True, False
         elif self._unsigned and x.dtype.kind == "f":
             self._polarities.vote(pairs, coherence)
             self._reversed, self._unsigned = self._polarities.decide(living[~self._deaf[living]])

@@ -38,7 +38,8 @@ class Health(Node):
     @property
     def faults(self) -> dict[int, str]:
         """The channels at fault now: "dead", "clipped", "duplicated" or "reversed"."""
-        return {channel: fault.kind for channel, fault in self._diagnosis.faults.items()}
+        kinds = {channel: fault.kind for channel, fault in self._diagnosis.faults.items()}
+        return {channel: kind for channel, kind in kinds.items() if kind != "suspect"}
 
     def prepare(self, stream: Stream) -> Stream:
         stream.expect("samples")
@@ -51,9 +52,8 @@ class Health(Node):
         self._healthy, self._told = True, set()
         self._probe: list[np.ndarray] = []
         self._held: list[Message] | None = []
-        self._probes = self._next = self._patience = (
-            0  # how many so far; where the next begins; the hold's end
-        )
+        # How many probes so far, where the next begins, and where the hold ends.
+        self._probes = self._next = self._patience = 0
         rearranged(np.empty((0, n), dtype), self._order, self._factors)
         return stream
 

@@ -12,6 +12,7 @@ from .neighbours import FRAMES, spectra
 _MOST_SENSORS = 64
 _MOST_VALUES = 2**21  # directions × sensors
 _BINS = 32
+_CHANCE = 2e-4  # leaves at most about one false correction in a thousand uncalibrated arrays
 
 
 class Waves:
@@ -26,10 +27,14 @@ class Waves:
             self._crossing = distances(self._points).max() / self._speed * stream.rate  # samples
             self.narrow &= self._crossing < 1
 
-    def reversed(self, x: np.ndarray, living: np.ndarray) -> np.ndarray:
-        """The one narrowband channel, if any, whose sign alone keeps a wave from the signal subspace."""
-        n, none = len(living), living[:0]
-        if self._search is None or n < 4:
+    def reversed(self, x: np.ndarray, living: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The one narrowband channel, if any, whose sign alone keeps a wave from the signal subspace.
+
+        Also whether the wave then fits too well for chance. The odds that receivers with unknown
+        phases come within a misfit m of some wave grow as m ** (spare / 2).
+        """
+        n, none = len(living), (living[:0], False)
+        if self._search is None or self._points is None or n < 4:
             return none
         x = x[living].astype(complex)
         values, vectors = np.linalg.eigh(x @ x.conj().T)
@@ -43,8 +48,12 @@ class Waves:
             return none
         misfits = np.array([1 - _best(sums - 2 * A[:, [k]] * signal[k]) / n for k in range(n)])
         best, second = np.sort(misfits)[:2]
-        sure = best < min(0.002 * spare**2, 0.05, whole / 5, second / 3)
-        return living[[misfits.argmin()]] if sure else none
+        if best >= min(0.002 * spare**2, 0.05, whole / 5, second / 3):
+            return none
+        signal[k := misfits.argmin()] *= -1
+        nearest = A[(abs(A @ signal) ** 2).sum(1).argmax()].conj()
+        misfit = _polished_misfit(nearest, signal, self._points[living])
+        return living[[k]], misfit < 0.3 * _CHANCE ** (2 / spare)
 
     def fits_without(self, x: np.ndarray, living: np.ndarray, first: int, second: int) -> np.ndarray:
         """How well a wave fits (0 to 1) all channels, all but the first, all but the second.
@@ -90,6 +99,17 @@ class Waves:
                     leads = grid @ geometry.points.T * (top / self._speed)
                     return leads, geometry.freedoms, grid @ geometry.frame[:, 2], top
         return None
+
+
+def _polished_misfit(a: np.ndarray, signal: np.ndarray, points: np.ndarray) -> float:
+    """The share of a wave that lies outside the subspace, once it has moved off the grid to fit best."""
+    slopes = np.column_stack([np.ones(len(a)), points])  # the phases that a wave can change by
+    outside = np.eye(len(a)) - signal @ signal.conj().T
+    for _ in range(3):  # Gauss-Newton
+        J, r = outside @ (1j * a[:, None] * slopes), outside @ a
+        step = np.linalg.lstsq(np.vstack([J.real, J.imag]), -np.append(r.real, r.imag), rcond=1e-6)[0]
+        a = a * np.exp(1j * slopes @ step)
+    return float(np.linalg.norm(outside @ a) ** 2 / len(a))
 
 
 def _best(sums: np.ndarray) -> float:

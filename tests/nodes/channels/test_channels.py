@@ -18,8 +18,8 @@ def sound(azimuth=70, seconds=1, noise=0.1, points=RING, seed=0):
     return Message.of_samples(0.1 * (x + noise * rng.normal(size=x.shape)), RATE, positions=points)
 
 
-def radio(x):
-    return Message.of_samples(x, 1e4, positions=LINE, carrier=ref.LIGHT)
+def radio(x, points=LINE):
+    return Message.of_samples(x, 1e4, positions=points, carrier=ref.LIGHT)
 
 
 def examined(*messages, **settings):
@@ -142,3 +142,17 @@ def test_a_calibration_undoes_order_gain_phase_and_delay():
     out = np.concatenate([m["data"] for m in node.run([Message.of_samples(wave[:, [1, 2, 0]], RATE)])])
     assert len(out) == RATE
     assert abs(out - np.exp(2j * np.pi * 7000 * T[:, None]))[50:-50].max() < 1e-3
+
+
+@pytest.mark.parametrize("azimuths", [[60], [60, 200]])
+def test_uncalibrated_receivers_keep_their_samples(azimuths):
+    """Several of these draws fit a wave fairly well once a sign is turned. A rare one fits exactly."""
+    rng, ring, doubts, altered = np.random.default_rng(0), ref.ring(5, 0.35), 0, 0
+    x = ref.snapshots(rng, ring, azimuths)[:1024]
+    for phases in np.exp(2j * np.pi * rng.random((300, 5))):
+        faults, out, said = examined(radio(x * phases, ring))
+        altered += bool(faults) or not np.array_equal(out, x * phases)
+        doubts += any("perhaps reversed" in text for text in said)
+    assert altered <= 1
+    assert doubts >= 5
+    assert examined(radio(x * [1, 1, -1, 1, 1], ring))[0] == {2: "reversed"}
