@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
+from pathlib import Path
 
+from ..drivers.writers import WRITERS
 from ..pipeline import InputError, Message, Run
 from .blueprint import describe
 from .job import Job
 from .options import RunOptions
 from .printing import Console
-from .status import progress, tell_figures, tell_losses, telling_of_compilation
+from .status import progress, say, tell_figures, tell_losses, telling_of_compilation
 
 
 def launch(
@@ -21,6 +23,11 @@ def launch(
     usual, show = show is None, show or Console(options.json, named=len(job.show) > 1)
     with ExitStack() as stack:
         stack.enter_context(job.source)
+        if options.record is not None and Path(options.record).suffix.lower() in WRITERS:
+            raise InputError(
+                "a recording is an HDF5 file, so end its name in .h5. "
+                f"`mainlobe export` can write {options.record}"
+            )
         if options.publish is not None:
             from ..drivers import Publish
 
@@ -59,7 +66,9 @@ def launch(
                     view.watching(run) if view else nullcontext(),
                     progress(run, job.source) if usual else nullcontext(),
                 ):
+                    silent = True
                     for message in run:
+                        silent = False
                         show(message)
                         if watch:
                             watch(message)
@@ -68,5 +77,8 @@ def launch(
                     tell_figures(run)
                 if plot:
                     plot.save(run, show=not (options.plot or options.no_browser))
+            if usual and silent and any(run.streams[name] for name in job.show):
+                samples = run.figures()["source"].captured
+                say(f"No result came from {samples:,} samples. They may be too few for these settings.")
             if not (view and view.again()):
                 return run

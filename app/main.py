@@ -5,8 +5,10 @@ import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from cyclopts import App, Parameter
+if TYPE_CHECKING:
+    from cyclopts import App
 
 # Each is the function of that name in its own module of `commands`.
 COMMANDS = (
@@ -28,7 +30,9 @@ COMMANDS = (
 )
 
 
-def build_app(names: Sequence[str] = COMMANDS) -> App:
+def build_app(names: Sequence[str] = COMMANDS) -> "App":
+    from cyclopts import App, Parameter  # here, so that an early Ctrl-C is caught too
+
     app = App(
         name="mainlobe",
         help="Subspaces, spectral lines and directions from a sensor array, live or from a file.",
@@ -45,8 +49,8 @@ def build_app(names: Sequence[str] = COMMANDS) -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    app = build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
     try:
+        app = build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
             status = app(arguments)

@@ -11,7 +11,9 @@ from typing import Any
 import msgspec
 
 from ..drivers import SourceOptions
+from ..drivers.names import user_path
 from ..drivers.presets import PRESETS
+from ..drivers.sources import SCHEMES
 from ..pipeline import Function, InputError, Pipeline, Placement
 from .blueprint import add_nodes, describe, find_modules_in, hint, is_sink
 from .job import Job
@@ -62,7 +64,8 @@ def add_steps(job: Job, file: PipelineFile, folder: Path) -> None:
         if (change.sample is None) == (change.time is None):
             raise InputError(f"the change of {change.node}.{change.setting} needs `sample` or `time`")
         at = change.sample if change.time is None else round(change.time * job.stream.rate)
-        job.pipeline.change(change.node, change.setting, change.value, at or 0)
+        value = None if change.value == "none" else change.value
+        job.pipeline.change(change.node, change.setting, value, at or 0)
     job.show = _shown(job.pipeline, [file.show] if isinstance(file.show, str) else file.show)
 
 
@@ -73,6 +76,8 @@ def as_toml(job: Job, options: RunOptions) -> str:
     if "from" not in job.origin:
         raise InputError("this job's source cannot be given in a file")
     blueprint, source = describe(job), dict(job.origin)
+    if not set(",*?[").intersection(str(Path.cwd())):  # which a list or a pattern would misread
+        source["from"] = _source_in(Path.cwd(), source["from"])
     for key in ("from", "array", "keys"):
         if key in source and Path(source[key]).exists():
             source[key] = str(Path(source[key]).absolute())
@@ -83,14 +88,22 @@ def as_toml(job: Job, options: RunOptions) -> str:
             if isinstance(node, Function)
             else {f.name: f.default for f in fields(node) if f.default is not MISSING}
         )
-        kept = {k: "none" if v is None else v for k, v in table.items() if k not in usual or usual[k] != v}
+        kept = {k: _typed(v) for k, v in table.items() if k not in usual or usual[k] != v}
         blueprint["nodes"][name] = kept | {
             "input": table["input"][0] if len(table["input"]) == 1 else table["input"]
         }
-    head = {"placement": options.placement or job.placement} | (
-        {"record": options.record} if options.record else {}
+    changes = [
+        {"node": c.node, "setting": c.setting, "value": _typed(c.value), "sample": c.sample}
+        for c in job.pipeline.changes
+    ]
+    head = {"placement": options.placement or job.placement, "record": options.record, "changes": changes}
+    return tomli_w.dumps(
+        {key: value for key, value in head.items() if value} | blueprint | {"source": source}
     )
-    return tomli_w.dumps(head | blueprint | {"source": source})
+
+
+def _typed(value: Any) -> Any:
+    return "none" if value is None else value
 
 
 def _shown(pipeline: Pipeline, asked: list[str] | None) -> list[str]:
@@ -157,10 +170,20 @@ def open_job(table: dict[str, Any], folder: Path) -> Job:
         options = msgspec.convert(table, SourceOptions, strict=False)
     except msgspec.ValidationError as error:
         raise InputError(f"[source]: {str(error).replace('`$.', '`')}") from None
-    spec = spec if spec == "-" or ":" in spec else os.fspath(folder / Path(spec).expanduser())
     if array and array not in PRESETS and (folder / array).exists():
         array = os.fspath(folder / array)
-    return Job.reading(spec, options, array)
+    return Job.reading(_source_in(folder, spec), options, array)
+
+
+def _source_in(folder: Path, spec: str) -> str:
+    """A SOURCE whose files are looked for in this folder."""
+    scheme, colon, _ = spec.partition(":")
+    if spec == "-" or (colon and scheme in SCHEMES):
+        return spec
+    whole = os.fspath(folder / user_path(spec))
+    if "," not in spec or any(map(os.path.exists, (whole, f"{whole}.sigmf-meta"))):
+        return whole
+    return ",".join(os.fspath(folder / user_path(part.strip())) for part in spec.split(","))
 
 
 def _located(table: dict[str, Any], folder: Path) -> dict[str, Any]:

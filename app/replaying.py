@@ -87,7 +87,8 @@ def print_stored(path: str, excerpt: Excerpt, options: RunOptions, changed: bool
         recording.results
     )
     console, span = Console(options.json, named=len(names) > 1), excerpt.samples(recording)
-    for message in heapq.merge(*(recording.messages(name, *span) for name in names), key=lambda m: m.stop):
+    results = [recording.messages(name, *span) for name in names]
+    for message in heapq.merge(*results, key=lambda m: m.stop / m.stream.rate):
         console(message)
 
 
@@ -119,7 +120,10 @@ def _override(tables: Tables, text: str) -> tuple[str, str]:
     spelled = sorted(known if "." in key else {name.partition(".")[2] for name in known})
     matches = sorted(name for name in known if key in (name, name.partition(".")[2]))
     if not matches:
-        raise InputError(f"the recorded pipeline has no setting {key}. {hint(key, spelled)}")
+        advice = hint(key, spelled)
+        if key.endswith("beta") and any("memory" in table for table in tables.values()):
+            advice = f"It forgets by `memory`, in seconds, as in --set memory=0.5. {advice}"
+        raise InputError(f"the recorded pipeline has no setting {key}. {advice}")
     if len(matches) > 1:
         raise InputError(f"several nodes have {key}: choose {' or '.join(matches)}")
     name, _, setting = matches[0].partition(".")

@@ -39,6 +39,11 @@ class Entrance:
         with self._lock:
             bisect.insort(self._changes, change, key=lambda change: change.sample)
 
+    @property
+    def reached(self) -> int:
+        """The index just past the last sample captured."""
+        return self._arrivals[-1][0] if self._arrivals else 0
+
     def arrival(self, stop: int) -> float | None:
         """When the sample just before `stop` was captured."""
         arrivals = list(self._arrivals)

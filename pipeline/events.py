@@ -8,7 +8,7 @@ from .message import Message, Stream
 
 
 class Mark(Struct, frozen=True, tag="mark"):
-    """The sender has got as far as sample `stop`, though it may have had nothing to report."""
+    """The sender has got as far as source sample `stop`, though it may have had nothing to report."""
 
     stop: int
 

@@ -29,7 +29,7 @@ class Figures:
     latency: float | None
     """Seconds from the arrival of the last sample that it finished until it finished it."""
     reached: int
-    """The index just past the last sample that it finished."""
+    """The index just past the last source sample that it finished."""
     captured: int
     """Of a source: the samples that it gave. Of those…"""
     skipped: int

@@ -1,5 +1,7 @@
 """Links: ZeroMQ socket pairs with a bounded queue. They block, so nothing is lost between nodes."""
 
+import os
+import tempfile
 import time
 import uuid
 from collections import deque
@@ -27,6 +29,12 @@ def open_socket(kind: int, depth: int = DEPTH, context: zmq.Context | None = Non
     socket.hwm, socket.linger = depth, 0
     socket.sndtimeo = socket.rcvtimeo = WAKE_MS
     return socket
+
+
+def socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """A private folder for sockets' files, whose paths can have only about 100 bytes."""
+    too_long = os.name == "posix" and len(os.fsencode(tempfile.gettempdir())) > 70
+    return tempfile.TemporaryDirectory(prefix="mainlobe-", dir="/tmp" if too_long else None)
 
 
 def send_frames(socket: zmq.Socket, frames: list[Any]) -> None:

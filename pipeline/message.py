@@ -47,7 +47,7 @@ class Stream(Struct, frozen=True, kw_only=True):
 
     kind: str  # "samples", "blocks", "covariance", "subspace", "directions", "lines" or your own
     fields: dict[str, Field]
-    rate: Annotated[float, Meta(gt=0)]  # source samples a second
+    rate: Annotated[float, Meta(gt=0)]  # samples a second: the source's, unless a node has changed it
     channels: Annotated[int, Meta(ge=1)]
     carrier: float | None = None  # Hz
     positions: tuple[tuple[float, float, float], ...] | None = None  # metres, one (x, y, z) a channel
@@ -96,6 +96,10 @@ class Stream(Struct, frozen=True, kw_only=True):
     def derive(self, kind: str, fields: Mapping[str, Field], **meta: Any) -> "Stream":
         """Describe a stream computed from this one. It inherits `meta`, and may add to it."""
         return replace(self, kind=kind, fields=dict(fields), meta=self.meta | _as_json(meta))
+
+    def index_at(self, rate: float, index: int) -> int:
+        """One of this stream's sample indices, counted at another rate, as across a node that decimates."""
+        return index if rate == self.rate else math.floor(index * rate / self.rate + 1e-3)
 
     def check(self) -> None:
         """Refuse a description that sockets, recordings or nodes could not go by."""

@@ -34,7 +34,7 @@ class Node:
     """True for a recorder or publisher: it gets messages as they arrive, and all that a live source gave."""
 
     lag: int = 0
-    """How many samples the output may trail the input by, for a node that holds samples back."""
+    """How many of the (first) input's samples the output may trail by, for a node that holds some back."""
 
     inputs: tuple[Stream, ...] = ()
     """The input streams, in the order in which they were wired. `Stream.name` tells them apart."""

@@ -27,6 +27,7 @@ class Edge:
     port: int
     carries: tuple[type, ...]
     origins: frozenset[str]  # the sources that feed it
+    entrance: str  # the one of them in whose samples its progress is counted
     to_archive: bool
 
 
@@ -86,10 +87,13 @@ def _edges(steps: Mapping[str, Step]) -> list[Edge]:
         for port, producer in enumerate(step.inputs):
             # A change follows first inputs only, so it reaches each node once.
             extra = [Mark] * (name in joined) + [Change] * (port == 0 and not archives)
-            edges.append(Edge(producer, name, port, (Message, End, *extra), origins[producer], archives))
+            carries, source = (Message, End, *extra), entrance_of(steps, producer)
+            edges.append(Edge(producer, name, port, carries, origins[producer], source, archives))
         if archives:  # it also hears what happened at the entrance of its first input
             source = entrance_of(steps, name)
-            edges.append(Edge(source, name, len(step.inputs), (Change, Skip, End), origins[source], True))
+            edges.append(
+                Edge(source, name, len(step.inputs), (Change, Skip, End), origins[source], source, True)
+            )
     return edges
 
 

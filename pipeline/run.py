@@ -1,7 +1,6 @@
 """A graph while it runs."""
 
 import signal
-import tempfile
 import threading
 import time
 from collections import deque
@@ -15,6 +14,7 @@ from .errors import InputError
 from .events import Change
 from .figures import Figures, Meter
 from .halt import WAKE_MS, Halt, Halted
+from .links import socket_folder
 from .message import Message, Stream
 from .node import Node
 from .plan import Placement, Share, Step, entrance_of, plan
@@ -119,13 +119,16 @@ class Run:
         elapsed, meters, figures = (self._ended or time.monotonic()) - self._began, self._meters, {}
         for name, step in self.steps.items():
             meter = meters[name]
-            arrival = self._entrance(name).arrival(meter.reached) if meter.finished_at else None
+            # A decimated stream's last sample can reach past the source's.
+            entrance = self._entrance(name)
+            reached = min(meter.reached, entrance.reached)
+            arrival = entrance.arrival(reached) if meter.finished_at else None
             figures[name] = Figures(
                 busy=meter.busy,
                 load=meter.busy / max(elapsed, 1e-9),
                 queue=max(sum(meters[producer].given for producer in step.inputs) - meter.taken, 0),
                 latency=None if arrival is None else max(meter.finished_at - arrival, 0),
-                reached=meter.reached,
+                reached=reached,
                 captured=meter.captured,
                 skipped=meter.skipped,
                 refused=0 if isinstance(step.part, Node) else step.part.refused,
@@ -144,7 +147,7 @@ class Run:
         self._meters = {name: Meter() for name in self._all}
         folder = None
         if any(share.own_process for share in shares):
-            folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="mainlobe-"))
+            folder = self._cleanup.enter_context(socket_folder())
         self._cleanup.callback(self._close_workers)
         for share in shares:
             if folder and share.own_process:

@@ -67,11 +67,17 @@ class Stage:
     def __init__(self, name: str, node: Node, origins: Sequence[frozenset[str]], meter: Meter) -> None:
         self.name, self.node, self.outlet = name, node, Outlet(name)
         self.open_ports = set(range(len(origins)))
-        self._join = Join(origins) if len(origins) > 1 and not node.archives else None
-        self._meter = meter
+        self._origins, self._meter = origins, meter
+        self._join: Join | None = None
+        self._rates: Sequence[float] = ()
 
-    def connect(self, streams: Sequence[Stream | None]) -> Stream | None:
-        """Prepare the node, unless its first input can be described only by a message."""
+    def connect(self, streams: Sequence[Stream | None], rates: Sequence[float] = ()) -> Stream | None:
+        """Prepare the node, unless its first input can be described only by a message.
+
+        `rates` are those of each port's source. Progress counts in its samples, whatever nodes lie between.
+        """
+        self._rates = rates
+        self._join = Join(self._origins, rates) if len(streams) > 1 and not self.node.archives else None
         self.node.inputs = ()
         if streams[0] is None:
             return None
@@ -87,22 +93,23 @@ class Stage:
             self.open_ports.remove(port)
         if self._join:
             for due in self._join.take(port, item):
-                self._handle(due)
+                self._handle(*due)
         elif not (self.open_ports and isinstance(item, End)):
-            self._handle(item)
+            self._handle(port, item)
 
     def close(self) -> None:
         self.node.inputs = ()
         with attributed(self.name):
             self.node.close()
 
-    def _handle(self, item: Item) -> None:
+    def _handle(self, port: int, item: Item) -> None:
         if isinstance(item, Message):
             self._meter.taken += 1
             self._emit(self.node.feed(item))
-            self._meter.reached, self._meter.finished_at = item.stop, time.monotonic()
+            stop = item.stream.index_at(self._rates[port], item.stop) if self._rates else item.stop
+            self._meter.reached, self._meter.finished_at = stop, time.monotonic()
             if not self._join:
-                self._announce(item.stop)
+                self._announce(stop)
         elif isinstance(item, Mark):
             self._announce(item.stop)
         elif isinstance(item, End):
@@ -119,7 +126,9 @@ class Stage:
 
     def _announce(self, stop: int) -> None:
         if self.outlet.carries(Mark):
-            self.outlet.send(Mark(stop - self.node.lag))
+            node = self.node
+            lag = node.inputs[0].index_at(self._rates[0], node.lag) if node.inputs else node.lag
+            self.outlet.send(Mark(stop - lag))
 
     def _change(self, change: Change) -> None:
         try:

@@ -44,7 +44,9 @@ class Worker:
             streams[self.name] = self.entrance.outlet.describe(self.entrance.source.stream)
         for name, stage in self._stages.items():
             self._nodes.callback(stage.close)
-            streams[name] = stage.connect([streams[source] for source in self._share.steps[name].inputs])
+            inputs = [streams[producer] for producer in self._share.steps[name].inputs]
+            sources = [streams[edge.entrance] for edge in self._share.edges if edge.consumer == name]
+            streams[name] = stage.connect(inputs, [source.rate for source in sources if source])
         for edge in self._share.edges:
             if edge.producer not in self._share.steps:
                 self._receivers[edge.port] = receiver = Receiver(wiring[1][edge])

@@ -113,11 +113,19 @@ class Recording:
             return msgspec.convert(facts, list[Change])
 
     def messages(self, name: str | None = None, start: int = 0, stop: int | None = None) -> Iterator[Message]:
-        """The samples from `start` to `stop`, or those results of the node `name` that end between them."""
+        """The samples from `start` to `stop`, or those results of the node `name` that end between them.
+
+        Both count the recording's samples, also for results at a lower rate.
+        """
         if name is not None and name not in self.results:
             known = ", ".join(self.results) or "none"
             raise InputError(f"{self.path} has no results named {name!r}. It has: {known}")
-        return self._messages(self._input if name is None else f"{RESULTS}/{name}", start, stop)
+        if name is None:
+            return self._messages(self._input, start, stop)
+        rate = self.results[name].rate
+        if stop is not None:  # the last sample at a lower rate can reach past the recording's end
+            stop = self.stream.index_at(rate, stop) + (rate < self.stream.rate and stop >= self.length)
+        return self._messages(f"{RESULTS}/{name}", self.stream.index_at(rate, start), stop)
 
     def _messages(self, group: str, start: int = 0, stop: int | None = None) -> Iterator[Message]:
         import h5py

@@ -42,11 +42,16 @@ def replay(
     trust
         Import and run the modules that the recording names for nodes of your own.
     """
+    from ...pipeline import InputError
     from ..launch import launch
     from ..replaying import Excerpt, print_stored, replay_job
 
     excerpt = Excerpt(start, seconds, speed, loop)
     if stored:
         print_stored(file, excerpt, running, changed=bool(settings or whole))
+    elif running.toml and excerpt != Excerpt():
+        raise InputError(
+            "a pipeline file has no --start, --seconds, --speed or --loop: leave them out for --toml"
+        )
     else:
         launch(replay_job(file, excerpt, settings or (), whole=whole, trust=trust), running)

@@ -11,10 +11,8 @@ from ..filtering import Fir, sinc_taps
 
 MAX_DECIMATION = 2**15
 _SKIRT = 0.25  # of the band's width, on each side
-_BETA, _LENGTH = (
-    6.2,
-    4.0,
-)  # Kaiser's figures for 65 dB: the window's shape, and taps × skirt in cycles a sample
+# Kaiser's figures for 65 dB: the window's shape, and taps × skirt in cycles a sample.
+_BETA, _LENGTH = 6.2, 4.0
 
 
 class Tuner(Node):
@@ -42,7 +40,7 @@ class Tuner(Node):
         if width * (1 + _SKIRT) * MAX_DECIMATION < 1:
             least = rate / (1 + _SKIRT) / MAX_DECIMATION
             raise InputError(f"the band must be at least {least:.3g} Hz wide: widen it, or tune in two steps")
-        step = max(int(1 / (width * (1 + _SKIRT))), 1)
+        self._step = step = max(int(1 / (width * (1 + _SKIRT))), 1)
         half = math.ceil(_LENGTH / (_SKIRT * width) / 2)
         taps = sinc_taps(half, min(width * (1 + _SKIRT) / 2, 0.5), np.zeros(1), _BETA)
         fields = {"data": Field.of(np.result_type(given, np.complex64), stream.channels)}
@@ -52,7 +50,7 @@ class Tuner(Node):
 
     def process(self, message: Message) -> Iterator[Message]:
         yield from self._fir.take(message, message["data"])
-        self.lag = message.stop - self._fir.reached  # so that progress, too, is told at the new rate
+        self.lag = max(message.stop - self._fir.reached * self._step, 0)
 
     def flush(self) -> Iterator[Message]:
         return self._fir.finish()

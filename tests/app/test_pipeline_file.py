@@ -124,3 +124,18 @@ def test_users_nodes_are_found_by_module_or_entry_point(run, tmp_path, kind, pla
     sys.modules.pop("lab_nodes", None)
     done = run(f'source = "talk.wav"\nnodes.scale = {{type = "{kind}", by = 2, placement = "{placement}"}}')
     np.testing.assert_array_equal(np.concatenate([r["data"] for r in done.records]), 2 * talker(70, 0.5))
+
+
+@pytest.mark.parametrize("spec", ["a.npy,b.npy", "[ab].npy", "at12:00.npy"])
+def test_every_file_of_a_source_is_the_one_beside_the_pipeline(cli, tmp_path, spec):
+    """The current folder has others of the same names."""
+    (tmp_path / "lab").mkdir()
+    for folder, level in [(tmp_path, 0.01), (tmp_path / "lab", 0.1)]:
+        for name in ("a", "b", "at12:00"):
+            np.save(folder / name, level * (-1.0) ** np.arange(100))
+    text = f'source = {{from = "{spec}", rate = 1000}}\nnodes.levels = {{type = "Levels"}}'
+    (tmp_path / "lab/job.toml").write_text(text)
+    (tmp_path / "job.toml").write_text(text)
+    (tmp_path / "lab/printed.toml").write_text(cli("run job.toml --toml").out)
+    for job, decibels in [("lab/job.toml", -20), ("lab/printed.toml", -40)]:
+        assert np.ravel(cli("run --json", job).records[0]["level"]) == pytest.approx(decibels, abs=0.1)

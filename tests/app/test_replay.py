@@ -103,3 +103,23 @@ def test_code_that_a_recording_names_runs_only_on_request(cli, tmp_path, monkeyp
     assert Recording(tmp_path / "run.h5").blueprint["nodes"]["gain"]["by"] == 3
     assert "lab_gain" not in sys.modules
     assert cli("replay run.h5 --trust --json").records == ran
+
+
+def test_a_pipeline_file_cannot_stand_for_an_excerpt(cli, ran):
+    assert "--start" in cli("replay run.h5 --start 1 --toml").refusal
+
+
+def test_a_recording_cannot_pass_for_another_format(cli, ran, tmp_path):
+    assert "mainlobe export" in cli("record run.h5 take.WAV").refusal
+    assert not (tmp_path / "take.WAV").exists()
+
+
+def test_an_input_too_short_for_any_result_says_so(cli, ran):
+    assert "No result came from 2 samples" in cli("replay run.h5 --seconds 0.002").err
+    assert "No result" not in cli("replay run.h5").err
+
+
+@pytest.mark.parametrize("command", ["replay run.h5", "run job.toml --record again.h5"])
+def test_a_printed_pipeline_keeps_the_changes(cli, ran, tmp_path, command):
+    (tmp_path / "again.toml").write_text(cli(command, "--toml").out)
+    assert cli("run again.toml --json").records == ran

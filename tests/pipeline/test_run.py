@@ -274,3 +274,10 @@ def test_killing_the_parent_leaves_no_process(tmp_path):
     process.kill()
     process.communicate(timeout=60)  # the children hold its pipes for as long as they live
     assert len(children) == 2
+
+
+def test_processes_run_under_a_temporary_folder_too_long_for_a_socket(tmp_path, monkeypatch):
+    (folder := tmp_path / ("x" * 120)).mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    got = Pipeline(Ramp(), Gain(3)).results("gain", placement="processes")
+    assert np.array_equal(np.concatenate([message["data"] for message in got]), 3 * ramp(0, 1000))
