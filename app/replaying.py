@@ -45,7 +45,7 @@ class Excerpt:
             )
         if self.seconds is not None and not 0 < self.seconds < math.inf:
             raise InputError(f"--seconds must be above 0, not {self.seconds:g}")
-        first = round(self.start * rate)
+        first = max(round(self.start * rate), int(recording.stretches[0, 0]))  # a recording can begin late
         return first, None if self.seconds is None else first + max(round(self.seconds * rate), 1)
 
 

@@ -40,9 +40,8 @@ class Beams(Node):
         self._piece = max(_PIECE_VALUES // stream.channels, 8 * self._steering.reach)
         self._reports: deque[Message] = deque()
         self._held: deque[Message] = deque()
-        self._tracks: dict[
-            int, tuple[np.ndarray, int]
-        ] = {}  # each one's direction, and when it was last heard
+        # Each one's direction, and when it was last heard.
+        self._tracks: dict[int, tuple[np.ndarray, int]] = {}
         self._heard: list[int] = []
         self._done = self._arrived = self._held_bytes = 0
         self._output = stream.derive("beams", {"id": Field.of(np.int64), "data": Field.of(self._dtype)})

@@ -123,3 +123,9 @@ def test_an_input_too_short_for_any_result_says_so(cli, ran):
 def test_a_printed_pipeline_keeps_the_changes(cli, ran, tmp_path, command):
     (tmp_path / "again.toml").write_text(cli(command, "--toml").out)
     assert cli("run again.toml --json").records == ran
+
+
+def test_seconds_count_from_the_first_sample_of_a_recorded_excerpt(cli, ran):
+    late = cli("replay run.h5 --json --start 1 --record late.h5").records
+    for options in ("", "--stored"):
+        assert cli("replay late.h5 --json --seconds 0.5", options).records == late[:5]
