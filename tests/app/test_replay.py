@@ -128,4 +128,6 @@ def test_a_printed_pipeline_keeps_the_changes(cli, ran, tmp_path, command):
 def test_seconds_count_from_the_first_sample_of_a_recorded_excerpt(cli, ran):
     late = cli("replay run.h5 --json --start 1 --record late.h5").records
     for options in ("", "--stored"):
-        assert cli("replay late.h5 --json --seconds 0.5", options).records == late[:5]
+        part = cli("replay late.h5 --json --seconds 0.5", options).records
+        assert part == [record for record in late if record["time"] <= 1.5]
+        assert part[-1]["time"] == 1.5
