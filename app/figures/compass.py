@@ -45,7 +45,8 @@ class Compass(Panel):
         self._place_sensors(stream)
 
         plot, found, colour = self.plot, self._found, look.by_track
-        top = {"level": "overlay"}  # a layer of its own, so that the dial is not painted again
+        # What moves has a layer of its own, so that the dial is not painted again.
+        top = {"level": "glyph" if self.history.whole else "overlay"}
         plot.patch(
             "x", "y", source=self._lobes, fill_color=look.data, fill_alpha=0.35, line_color=None, **top
         )
