@@ -159,3 +159,9 @@ def test_case_16_zeros_nan_and_infinity(rng):
     assert not any(len(report["azimuth"]) for report in found[12:29])
     for report in found[:9] + found[31:]:
         assert report["azimuth"] == pytest.approx([60], abs=0.2)
+
+
+@pytest.mark.parametrize("sensors", [5, 9])
+def test_long_blocks_of_an_odd_array_lose_nothing(rng, sensors):
+    x = ref.complex_noise(rng, 4096, sensors).astype(np.complex64)
+    np.testing.assert_allclose(Covariance(beta=1, window=1024).update(x).matrix, x.T @ x.conj(), atol=0.02)
