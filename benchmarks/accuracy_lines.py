@@ -14,6 +14,9 @@ from references import lines as plain
 
 from mainlobe.drivers import read
 from mainlobe.nodes import emac, recover_lines
+from mainlobe.nodes.lines.grid import Grid
+from mainlobe.nodes.lines.progress import Progress
+from mainlobe.nodes.lines.reweighted import reweighted
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "lines"
 
@@ -64,7 +67,7 @@ def close(draws=100):
 def false(draws=100):
     memories = 0, 0.5, 0.9, 0.99, 1
     yield "Noise alone gives a line", *(f"AR(1) {memory}" for memory in memories)
-    for real, (n, seen) in product((True, False), [(128, 128), (512, 256), (1024, 1024)]):
+    for real, (n, seen) in product((True, False), [(256, 256), (1024, 512), (1024, 1024)]):
         shares = [
             np.mean(
                 [
@@ -98,8 +101,10 @@ def records(draws=3):
         errors = []
         for rng in generators(draws):
             y = plain.keep(rng, x, round(x.size / 4))
-            guesses = [plain.soft_thresholding(y), emac(y, tolerance=0.03).filled]  # a rough gap, for speed
-            guesses += [recover_lines(y, method=method).filled for method in methods[1:]]
+            # The Hankel solvers are called for their completions alone, and emac to a rough gap, for speed.
+            guesses = [plain.soft_thresholding(y), emac(y, tolerance=0.1).filled]
+            guesses += [(grid := Grid(y)).restore(reweighted(grid, Progress())[0])]
+            guesses += [recover_lines(y, method=method).filled for method in methods[2:]]
             errors.append([plain.relative_error(guess, x, np.isnan(y)) for guess in guesses])
         mean = np.exp(np.log(errors).mean(0))
         ratios.append(mean[-1] / mean[0])

@@ -3,6 +3,7 @@
 import ctypes
 import ctypes.util
 import time
+from functools import cache
 
 import numpy as np
 from references import lines as plain
@@ -61,14 +62,11 @@ def harminv(x, basis):
     return np.array(found)
 
 
-def _library(loaded=[]):  # noqa: B006 (a cache)
-    if not loaded:
-        loaded.append(ctypes.CDLL(ctypes.util.find_library("harminv")))
-        loaded[0].harminv_data_create.restype, loaded[0].harminv_get_freq.restype = (
-            ctypes.c_void_p,
-            ctypes.c_double,
-        )
-    return loaded[0]
+@cache
+def _library():
+    library = ctypes.CDLL(ctypes.util.find_library("harminv"))
+    library.harminv_data_create.restype, library.harminv_get_freq.restype = ctypes.c_void_p, ctypes.c_double
+    return library
 
 
 def without_gaps():

@@ -63,5 +63,5 @@ def trust(grid: Grid, guesses: Callable[[Grid], tuple[np.ndarray, np.ndarray]]) 
         weights = 1 / np.maximum(sizes, 2 * np.median(sizes) + 1e-300)
         agreement += np.vdot(weights * difference, error).real
         spread += np.vdot(weights * difference, difference).real
-    # So few samples give a rough weight, and one near either end is more likely to be at it.
-    return float(np.clip((agreement / (spread + 1e-300) - 0.35) / 0.4, 0, 1))
+    # So few samples give a rough weight, and the first guess fails worse, so it needs a clear lead.
+    return float(np.clip((agreement / (spread + 1e-300) - 0.55) / 0.25, 0, 1))
