@@ -9,14 +9,14 @@ from .grid import Grid
 from .noise import Noise
 from .progress import Progress
 
-_CLEAR, _CLEAR_IN_DECAY = 4.0, 8.0  # times the gain that makes a line significant
+_CLEAR, _CLEAR_IN_A_CROWD = 4.0, 8.0  # times the gain that makes a line significant
 
 
 def settled(noise: Noise) -> bool:
     """Whether the lines leave only white noise, with samples to spare.
 
     Through many gaps anything looks white. But real records have lines of every strength, so it is taken
-    as a sign of more when the weakest one lies near the noise, or when the noise dies away with the signal.
+    as a sign of more when the weakest one lies near the noise, or when the noise is not steady.
     """
     model, samples = noise.model, noise.samples
     if model.exact:
@@ -26,15 +26,22 @@ def settled(noise: Noise) -> bool:
     if not model.lines:
         return model.spare > 100 and _steady(noise)
     weakest = (model.gain / noise.at_lines[1])[samples.first :].min()
-    return weakest > _CLEAR_IN_DECAY and _steady(noise) if model.decaying else weakest > _CLEAR
+    if model.decaying or model.lines > 8:
+        return weakest > _CLEAR_IN_A_CROWD and _steady(noise)
+    return weakest > _CLEAR
 
 
 def _steady(noise: Noise) -> bool:
+    """Whether the residual is no louder at the start, nor in a few samples, than Gaussian noise would be."""
     model, grid = noise.model, noise.samples.grid
     early = grid.shape[0] // 4
     count = np.count_nonzero(grid.seen[:early])
-    share = np.linalg.norm(model.residual[:, :early]) ** 2 / model.misfit
-    return bool(share * grid.count <= count + 3.5 * (count * 2 / noise.samples.parts) ** 0.5)
+    power, parts = abs(model.residual) ** 2 / model.misfit, noise.samples.parts
+    kurtosis = np.vdot(power, power) * grid.count
+    return bool(
+        power[:, :early].sum() * grid.count <= count + 3.5 * (count * 2 / parts) ** 0.5
+        and kurtosis < 1 + 2 / parts + 20 / parts / grid.count**0.5
+    )
 
 
 def blended(grid: Grid, completion: np.ndarray, progress: Progress) -> np.ndarray:
