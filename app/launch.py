@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
+from ..drivers.names import user_path
 from ..drivers.writers import WRITERS
 from ..pipeline import InputError, Message, Run
 from .blueprint import describe
@@ -23,11 +24,8 @@ def launch(
     usual, show = show is None, show or Console(options.json, named=len(job.show) > 1)
     with ExitStack() as stack:
         stack.enter_context(job.source)
-        if options.record is not None and Path(options.record).suffix.lower() in WRITERS:
-            raise InputError(
-                "a recording is an HDF5 file, so end its name in .h5. "
-                f"`mainlobe export` can write {options.record}"
-            )
+        if options.record is not None:
+            _check_name(user_path(options.record))
         if options.publish is not None:
             from ..drivers import Publish
 
@@ -82,3 +80,9 @@ def launch(
                 say(f"No result came from {samples:,} samples. They may be too few for these settings.")
             if not (view and view.again()):
                 return run
+
+
+def _check_name(recording: Path) -> None:
+    """The Recorder refuses a file that exists, which is the more urgent thing to hear."""
+    if recording.suffix.lower() in WRITERS and not recording.exists():
+        raise InputError(f"a recording is HDF5: end its name in .h5. `mainlobe export` can write {recording}")
