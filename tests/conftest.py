@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,9 @@ from rig import cards, rig  # noqa: F401 (fixtures)
 from threadpoolctl import threadpool_limits
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+# A shell's background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

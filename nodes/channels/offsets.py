@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...pipeline import Message, Node, Stream
+from ...pipeline import Message, Node, Stream, read_only
+from ..jit import kernel
 
 _FIRST, _PROBED = 64, 1024  # samples in the first period, and the fewest that a later mean is taken over
 _PERIOD = 0.25  # seconds
@@ -28,6 +29,8 @@ class Offsets(Node):
         self._probe: list[np.ndarray] = []
         self._held: list[Message] | None = []
         self._told = False
+        nothing = np.empty((0, stream.channels), stream.fields["data"].dtype)
+        _without(nothing, np.zeros(stream.channels, nothing.dtype))
         return stream
 
     def process(self, message: Message) -> Iterator[Message]:
@@ -60,8 +63,7 @@ class Offsets(Node):
     def _corrected(self, message: Message) -> Message:
         if self._offset is None:
             return message
-        data = np.where(message["data"] == 0, 0, message["data"] - self._offset)  # a squelch stays silent
-        arrays = {**message.arrays, "data": data}
+        arrays = {**message.arrays, "data": _without(message["data"], self._offset)}
         return Message(message.stream, message.start, message.count, arrays, message.gap_estimated)
 
     def _judged(self, probe: np.ndarray) -> np.ndarray | None:
@@ -90,3 +92,19 @@ class Offsets(Node):
                 stacklevel=2,
             )
         return mean.astype(probe.dtype)
+
+
+def _without(x: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    out = np.empty(x.shape, x.dtype)
+    _subtract(read_only(x).reshape(-1), np.tile(offset, 256 // len(offset) + 1), out.reshape(-1))
+    return out
+
+
+@kernel
+def _subtract(x: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
+    """Exact zeros stay, so that a squelch stays silent. `offsets` is repeated to fill whole vectors."""
+    for first in range(0, len(x), len(offsets)):
+        part, target = x[first : first + len(offsets)], out[first:]
+        for k in range(len(part)):
+            value = part[k]
+            target[k] = value - offsets[k] if (value.real != 0) | (value.imag != 0) else value

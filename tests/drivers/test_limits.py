@@ -42,7 +42,7 @@ def npy(shape):
 
 
 FILES = {
-    "deep.sigmf-meta": (lambda: GLOBAL + b', "x": ' + b"[" * 10**6, "recursion"),
+    "deep.sigmf-meta": (lambda: GLOBAL + b', "x": ' + b"[" * 10**6, "while deserializing"),
     "wide.sigmf-meta": (lambda: GLOBAL + b', "core:num_channels": 1000000000}}', "num_channels"),
     "captures.sigmf-meta": (lambda: GLOBAL + b'}, "captures": [' + b"{}," * 2**22 + b"{}]}", "entries"),
     "a.sigmf-collection": (

@@ -76,11 +76,11 @@ def test_a_long_wav_becomes_rf64(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("ignore:.*not closed")
 @pytest.mark.parametrize("suffix", [".wav", ".sigmf-meta"])
 def test_a_file_that_is_never_closed_holds_what_reached_the_disk(tmp_path, suffix):
-    whole = Message.of_samples(x := noise(np.float32, length=9000), 1000.0)
+    whole = Message.of_samples(x := noise(np.float32, length=90_000), 1000.0)
     with open_writer(tmp_path / f"a{suffix}", whole.stream) as writer:
         writer.write(whole)
         got = read(writer.path).data
-    assert len(got) > 8000
+    assert len(got) > 80_000
     np.testing.assert_array_equal(got, x[: len(got)])
 
 
