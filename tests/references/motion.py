@@ -44,7 +44,10 @@ def crossing(rng):
 
 
 def kept(reports, courses, seconds):
-    """Whether each source has its own id, the same in the first and the last fifth. A report is (t, ids, azimuths)."""
+    """Whether each source has its own id, the same in the first and the last fifth.
+
+    A report is (t, ids, azimuths).
+    """
 
     def usual(course, start, stop):
         ids = [
