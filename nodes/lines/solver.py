@@ -184,4 +184,11 @@ class Solver:
         samples = self.samples
         if not self.thorough or self.method != "auto" or samples.each > 0.75 * samples.size:
             return False
+        if (
+            samples.dimensions == 1
+            and samples.each > 200
+            and not noise.model.decaying
+            and (self.whitening or not noise.white)
+        ):
+            return False  # steady lines in coloured noise, which a Wiener filter serves
         return (self.grid.values.size <= MODERATE or noise.model.decaying) and not settled(noise)
