@@ -4,12 +4,15 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import config as numba_config
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from platformdirs import user_cache_dir
@@ -18,6 +21,27 @@ F = TypeVar("F", bound=Callable[..., object])
 
 # All of fastmath but the two flags that would make `isnan` and `isfinite` lie.
 _FAST_MATH = {"contract", "reassoc", "arcp", "nsz", "afn"}
+
+
+class _OwnCopies(JITCodeLibrary):
+    """A kernel's code, which calls its own copy of each callee.
+
+    Numba would have it call whichever copy was loaded first. Copies are optimised apart and may round
+    differently, so a run that compiled would not match, to the bit, one that loaded the cache.
+    """
+
+    def _optimize_final_module(self) -> None:
+        for function in cast(Any, self._final_module).functions:
+            if function.linkage.name == "linkonce_odr" and function.name.startswith("_ZN"):
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class _Compiler(Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.state.library = _OwnCopies(self.state.targetctx.codegen(), "kernel")
+        self.state.library.enable_object_caching()
 
 
 def kernel(function: F, **options: Any) -> F:
@@ -30,9 +54,12 @@ def kernel(function: F, **options: Any) -> F:
     users_choice: str = config.CACHE_DIR
     folder = Path(users_choice or user_cache_dir("mainlobe"), _fingerprint(function.__module__))
     config.CACHE_DIR = str(folder)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": _Compiler}
     try:
-        options |= {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-        return cast(F, numba.njit(fastmath=_FAST_MATH, **options)(function))
+        compiled: Any = numba.njit(fastmath=_FAST_MATH, **options)(function)
+        with suppress(RuntimeError):  # no folder can be written to, so each run compiles
+            compiled.enable_caching()
+        return compiled
     finally:
         config.CACHE_DIR = users_choice
 

@@ -39,10 +39,12 @@ class Feed(Node):
             [*self.inputs, *[Aside.lines_of(stream)] * self._aside], self._whole, self._length
         )
         self._arrivals: deque[tuple[int, float]] = deque(maxlen=256)  # (stop, Unix time)
+        self._rate = 1.0  # the source's; a tuner's results count fewer samples
 
     def process(self, message: Message) -> None:
         if message.stream.name == "source":
             self._arrivals.append((message.stop, time.time()))
+            self._rate = message.stream.rate
             if self._aside:
                 self._send([self.digest.drawn_channel(message)])
         self._send(self.digest(message))
@@ -62,7 +64,8 @@ class Feed(Node):
                 )
 
     def _dated(self, message: Message) -> Message:
-        captured = next((when for stop, when in self._arrivals if stop >= message.stop), time.time())
+        end = message.stream.index_at(self._rate, message.stop)
+        captured = next((when for stop, when in self._arrivals if stop >= end), time.time())
         stream = replace(message.stream, fields=message.stream.fields | {"captured": Field.of(float)})
         return Message(
             stream, message.start, message.count, {**message.arrays, "captured": np.array([captured])}
