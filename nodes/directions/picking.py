@@ -13,6 +13,7 @@ from .votes import Heard, tally
 _EVIDENCE = 14.0, 9.0  # −ln of the chance that noise would give the first source its gain, and a later one
 _SHARE = 0.012  # of all the votes to be had
 _DOMINANCE = 0.2  # an echo shares each frame with its source, whereas a talker has some to itself
+_SOUNDING = 5.0  # standard deviations of noise by which a source's latest votes show that it is still there
 _NEAREST = 0.26  # radians between two talkers; a small array sees one talker that wide
 F: Any = np.float32
 
@@ -43,9 +44,10 @@ def pick(
     w, chance, grid, lean, cells = heard.w, heard.chance, array.grid, array.lean, len(heard.w)
     gain, luck, doubted = np.empty(len(grid), F), np.empty((2, cells), F), np.empty(len(lean), F)
     base, vote = chance.copy(), np.empty((len(U), cells), F)
-    count, first, usual, hummed = 0, 0.0, 0.0, False
+    count, first, usual, hummed, stray = 0, 0.0, 0.0, False, (0.0, 0.0)
     while count < len(U) and cells:
         tally(heard, votes, lean, base, gain, luck, doubted)
+        stray = stray if count else _stray(heard, luck)
         best = -1
         for g in range(len(grid)):
             if (best < 0 or gain[g] > gain[best]) and _apart(grid[g], U, count, array):
@@ -71,7 +73,7 @@ def pick(
         if not ((evidence > _EVIDENCE[min(count, 1)] and share > _SHARE and own) or (given and count)):
             break
         count += 1
-    return _update(heard, array, given, count, vote, base, U, C, strength)
+    return _update(heard, array, given, count, stray, vote, base, U, C, strength)
 
 
 @lean_kernel
@@ -107,6 +109,24 @@ def _weigh(
 
 
 @lean_kernel
+def _stray(heard: Heard, luck: np.ndarray) -> tuple[float, float]:
+    """What the latest background noise gives any direction: the mean, and the standard deviation."""
+    mean = variance = 0.0
+    for c in range(len(heard.late)):
+        weight = heard.late[c] * min(heard.doubt[c], F(1))
+        mean, variance = mean + weight * luck[0, c], variance + weight**2 * luck[1, c]
+    return mean, math.sqrt(variance)
+
+
+@lean_kernel
+def _gain(w: np.ndarray, vote: np.ndarray, base: np.ndarray) -> float:
+    total = F(1e-30)
+    for c in range(len(w)):
+        total += w[c] * max(vote[c] - base[c], F(0))
+    return total
+
+
+@lean_kernel
 def _is_hum(heard: Heard, vote: np.ndarray, base: np.ndarray, u: np.ndarray, array: Layout) -> bool:
     """Whether it reaches all sensors at once, and is mostly low odd harmonics of 50 or 60 Hz."""
     if u[0] ** 2 + (array.shape != LINE) * u[1] ** 2 > 0.04:
@@ -125,6 +145,7 @@ def _update(
     array: Layout,
     given: bool,
     count: int,
+    stray: tuple[float, float],
     vote: np.ndarray,
     base: np.ndarray,
     U: np.ndarray,
@@ -141,11 +162,10 @@ def _update(
         for other in range(count):
             for c in range(cells if other != k else 0):
                 base[c] = max(base[c], vote[other, c])
-        climb(heard, late, base, array.points, array.shape, 2, U[k], vote[k], C[kept])
-        won = lately = F(1e-30)
-        for c in range(cells):
-            won += w[c] * max(vote[k, c] - base[c], F(0))
-            lately += late[c] * max(vote[k, c] - base[c], F(0))
+        # Once a source has fallen silent the latest cells are noise, which must neither move it nor hold it.
+        sounding = _gain(late, vote[k], base) > stray[0] + _SOUNDING * stray[1]
+        climb(heard, late if sounding else w, base, array.points, array.shape, 2, U[k], vote[k], C[kept])
+        won, lately = _gain(w, vote[k], base), _gain(late, vote[k], base)
         strength[kept] = lately / room
         # A source that pauses is held for a while, but not once others have all the recent votes.
         if given or lately > won * (0.07 if strength[kept] < 0.15 else 0.01):

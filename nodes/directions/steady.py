@@ -1,7 +1,8 @@
 """Several steady sources at once, such as machines: they share every cell, so none wins a cell's vote.
 
-Their covariances still have one eigenvalue a source. Where MUSIC finds that many deep nulls in common to
-the bins, they are the answer. Echoes and background noise leave no such nulls.
+Their covariances still have one eigenvalue a source. Where MUSIC finds deep nulls in common to the bins,
+and those explain the eigenvalues, they are the answer. Echoes and background noise leave no such nulls.
+A source that moves is smeared over further eigenvalues, so the memory is short, and nulls may be fewer.
 """
 
 import math
@@ -14,19 +15,21 @@ from .sphere import move, on_rim, tangents
 
 _BINS, _MOST_VALUES = 40, 2**21  # bins looked at, and a limit that leaves fewer to a large array
 _DEPTH = 0.1  # of a null, beside the mean over all directions
-_RETRY = 5  # reports from a failed search to the next
+_RETRY = 5  # reports from a failed search to the next, once several have failed
+_EXPLAINED = 0.85  # of the power above the noise, by fewer nulls than eigenvalues
 
 
 class Steady:
-    """Keeps the covariances of a few bins, with the full memory and with a sixth of it."""
+    """Keeps the covariances of a few bins, with a quarter of the memory and with a sixth of that."""
 
     def __init__(self, geometry: Geometry, turns: np.ndarray, grid: np.ndarray) -> None:
         self._geometry, self._all_turns, self._grid = geometry, turns, grid
-        self._range, self._wait = (0, 0), 0
+        self._range, self._wait, self._failures = (0, 0), 0, 0
         self._last: Found | None = None
 
     def tune(self, bins: tuple[int, int], beta: float) -> None:
-        self._beta, n = beta, len(self._geometry.points)
+        n = len(self._geometry.points)
+        self._beta = max(beta**4, min(beta, 1 - 1.5 / (n + 3)))  # more sensors need more snapshots
         if bins != self._range:
             count = min(_BINS, bins[1] - bins[0], _MOST_VALUES // (n * (50 * n + len(self._grid))))
             self._range, self._bins = bins, np.linspace(bins[1] - 1, bins[0], count).round().astype(np.intp)
@@ -43,49 +46,66 @@ class Steady:
         if self._wait > 0 or sources == 1:
             return None
         self._last = self._search(sources)
-        self._wait = 0 if self._last else _RETRY
+        self._failures = 0 if self._last else self._failures + 1
+        self._wait = min(self._failures // 2, _RETRY)
         return self._last
 
     def _search(self, sources: int | None) -> Found | None:
         power = np.real(self._R.diagonal(axis1=1, axis2=2)).sum(0)
         alive = power > 1e-3 * power.sum() / len(power)
         n, snapshots = int(alive.sum()), self._weights[0, 0] ** 2 / (self._weights[0, 1] + 1e-30)
-        if n < 3 or snapshots < max(n + 2, 8) or len(self._R) < 8:
+        if n < 3 or snapshots < max(n + 1, 8) or len(self._R) < 8:
             return None
         values, vectors = np.linalg.eigh(R := self._R[:, alive][:, :, alive])  # rising
         values = np.maximum(values, 1e-3 * values[:, -1:] + 1e-300)  # a frame's edges leak about this much
         below = values.cumsum(1)[:, :-1] / np.arange(1, n)
-        above = values[:, 1:] > 2 * (1 + math.sqrt(n / snapshots)) ** 3 * below
+        above = values[:, 1:] > 1.3 * (1 + math.sqrt(n / snapshots)) ** 3 * below
         ranks = np.logical_or.accumulate(above, axis=1).sum(1)
-        count = sources or int(np.sort(ranks)[2 * len(ranks) // 3])
-        if not 2 <= count < n or (clear := ranks >= count).sum() < len(ranks) / 5:
+        rank = max(sources or 0, int(np.sort(ranks)[2 * len(ranks) // 3]))
+        if not 2 <= rank < n or (clear := ranks >= rank).sum() < len(ranks) / 5:
             return None
-        phases = self._phases[clear][:, alive]
-        U, C = self._nulls(vectors[clear, :, : n - count].conj().mT, phases, count)
-        if len(U) < count:
+        phases, values = self._phases[clear][:, alive], values[clear]
+        rise = np.maximum(values[:, -rank] / values[:, :-rank].mean(1), 2)
+        blur = min(1.5 * n / snapshots * float(np.mean(rise / (rise - 1) ** 2)), _DEPTH)  # noise fills a null
+        U, C = self._nulls(vectors[clear, :, : n - rank].conj().mT, phases, rank, _DEPTH + blur)
+        if len(U) < (fewest := sources or 2):
             return None
-        unmix, total = np.linalg.pinv(_waves(phases, U), 0.05), values[clear].sum(1)[:, None] / n
+        waves, total = _waves(phases, U), values.sum(1)
+        unmix = np.linalg.solve(waves.conj().mT @ waves + 0.003 * n * np.eye(len(U)), waves.conj().mT)
         recent = self._late[clear][:, alive][:, :, alive] * (self._weights[0, 0] / self._weights[1, 0])
-        usual, late = np.median((unmix @ [R[clear], recent] * unmix.conj()).sum(3).real / total, axis=1)
-        if (late < 0.4 * usual).any():  # one of them has stopped or moved on
+        heard = unmix @ [R[clear], recent]
+        explained = (heard[0] * waves.mT).sum((1, 2)).real / values[:, -rank:].sum(1)
+        if len(U) < rank and np.median(explained) < _EXPLAINED:
             return None
+        usual, late = n * np.median((heard * unmix.conj()).sum(3).real / total[:, None], axis=1)
         order = np.argsort(-usual)
+        order = order[late[order] > 0.4 * usual[order]][:sources]  # the others have stopped or moved on
+        if len(order) < fewest:
+            return None
         return Found(U[order], C[order], usual[order] / max(usual.sum(), 1))
 
-    def _nulls(self, noise: np.ndarray, phases: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def _nulls(self, noise: np.ndarray, phases: np.ndarray, count: int, depth: float) -> tuple[np.ndarray, ...]:
         """Up to `count` deep nulls of the noise vectors (bins, vectors, n), and their covariances."""
-        again = self._last is not None and len(self._last.strength) == count
-        grid = self._grid[:: len(self._grid) // 32 + 1] if again else self._grid
-        heights = (abs(noise @ _waves(phases, grid)) ** 2).sum(1)  # (bins, G)
+        last = self._last.directions if self._last else self._grid[:0]
+        grid = self._grid[:: len(self._grid) // 32 + 1] if len(last) == count else self._grid
+        heights = (abs(noise.astype(np.complex64) @ _waves(phases, grid)) ** 2).sum(1)  # (bins, G)
         usual = len(heights) * heights.mean(1, keepdims=True)
-        starts = self._last.directions if self._last and again else grid[np.argsort((heights / usual).sum(0))]
-        U, C, depths = self._descend(noise / np.sqrt(usual)[..., None], phases, starts[: 10 * count].copy())
+        starts = last[:0] if len(last) == count else self._dips((heights / usual).sum(0), count)
+        U, C, depths = self._descend(noise / np.sqrt(usual)[..., None], phases, np.vstack([last, starts]))
         seen, kept = U[:, : self._geometry.seen_axes], []
         for k in np.argsort(depths).tolist():
             apart = np.linalg.norm(seen[kept] - seen[k], axis=1) > 0.5 * min(self._geometry.lobe, 0.4)
-            if depths[k] < _DEPTH and len(kept) < count and apart.all():
+            if depths[k] < depth and len(kept) < count and apart.all():
                 kept.append(k)
         return U[kept], C[kept]
+
+    def _dips(self, heights: np.ndarray, count: int) -> np.ndarray:
+        """The grid's lowest points, which part close sources, and its local minima, which find weak ones."""
+        low = self._grid[np.argsort(heights)[: 40 * count]]
+        seen = low[:, : self._geometry.seen_axes]
+        near = np.linalg.norm(seen[:, None] - seen, axis=2) < min(self._geometry.lobe, 0.3)
+        rest = np.flatnonzero(~np.tril(near, -1).any(1)[4 * count :])[: 2 * count]
+        return np.vstack([low[: 4 * count], low[4 * count + rest]])
 
     def _descend(self, noise: np.ndarray, phases: np.ndarray, U: np.ndarray) -> tuple[np.ndarray, ...]:
         """Gauss-Newton from each row of U: the nulls, their covariances, and depths (inf if unsettled)."""
