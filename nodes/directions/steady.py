@@ -84,7 +84,9 @@ class Steady:
             return None
         return Found(U[order], C[order], usual[order] / max(usual.sum(), 1))
 
-    def _nulls(self, noise: np.ndarray, phases: np.ndarray, count: int, depth: float) -> tuple[np.ndarray, ...]:
+    def _nulls(
+        self, noise: np.ndarray, phases: np.ndarray, count: int, depth: float
+    ) -> tuple[np.ndarray, ...]:
         """Up to `count` deep nulls of the noise vectors (bins, vectors, n), and their covariances."""
         last = self._last.directions if self._last else self._grid[:0]
         grid = self._grid[:: len(self._grid) // 32 + 1] if len(last) == count else self._grid
