@@ -53,6 +53,10 @@ class _Site(BokehTornado):
             return self.get_handler_delegate(request, ErrorHandler, {"status_code": 403})
         return super().find_handler(request, **details)
 
+    def new_connection(self, protocol: Any, socket: Any, application_context: Any, session: Any) -> Any:
+        socket.set_nodelay(True)  # an update is several small frames, and Nagle would hold some for 40 ms
+        return super().new_connection(protocol, socket, application_context, session)
+
 
 class _Server:
     def __init__(self, loop: IOLoop) -> None:
