@@ -19,8 +19,9 @@ DEPTH = 8  # messages queued at each end
 _BRISK_DEPTH, _BRISK_BYTES, _BRISK_SECONDS = 256, 2**23, 0.1
 
 # Plain integers, and the compiled methods: pyzmq's enums and wrappers cost as much as a small send.
-_MORE, _HAS_MORE = int(zmq.SNDMORE), int(zmq.RCVMORE)
+_MORE = int(zmq.SNDMORE)
 _send: Any = zmq.backend.Socket.send  # pyright: ignore[reportAttributeAccessIssue]
+_receive: Any = zmq.backend.Socket.recv  # pyright: ignore[reportAttributeAccessIssue]
 
 
 def open_socket(kind: int, depth: int = DEPTH, context: zmq.Context | None = None) -> zmq.Socket:
@@ -45,9 +46,12 @@ def send_frames(socket: zmq.Socket, frames: list[Any]) -> None:
 
 
 def receive_frames(socket: zmq.Socket) -> list[Any]:
-    frames: list[Any] = [socket.recv()]
-    while socket.get(_HAS_MORE):
-        frames.append(socket.recv(copy=False).buffer.toreadonly())
+    """The first as bytes, which are aligned, and the others without a copy."""
+    frame = _receive(socket, 0, False)
+    frames: list[Any] = [frame.bytes]
+    while frame.more:
+        frame = _receive(socket, 0, False)
+        frames.append(frame.buffer.toreadonly())
     return frames
 
 
@@ -100,8 +104,6 @@ class Sender:
         self.address = Address(self.socket.get_string(zmq.LAST_ENDPOINT), None if folder else deque())
 
     def send(self, item: Item) -> None:
-        if not self._pace.settled:
-            self._pace.note(item)
         if (parcels := self.address.parcels) is None:
             frames = self._encode(item)
         else:
@@ -109,16 +111,19 @@ class Sender:
             frames = [b""]
         while True:
             try:
-                return send_frames(self.socket, frames)
+                send_frames(self.socket, frames)
+                break
             except zmq.Again:
                 self._halt.check()
+        if not self._pace.settled:
+            self._pace.note(item)
 
 
 class Receiver:
     def __init__(self, address: Address) -> None:
         self._parcels, self._decode = address.parcels, Decoder()
         self.socket = open_socket(zmq.PULL)
-        self._pace = _Pace(self.socket)
+        self._pace, self._last = _Pace(self.socket), None
         self.socket.connect(address.endpoint)
 
     def receive(self) -> Item | None:
@@ -127,9 +132,11 @@ class Receiver:
             if self._parcels is not None:
                 self.socket.recv()
                 return self._parcels.popleft()
+            if self._last is not None:  # now, since it must not delay the item on its way
+                self._pace.note(self._last)
+                self._last = None
             item = self._decode(receive_frames(self.socket))
         except zmq.Again:
             return None
-        if not self._pace.settled:
-            self._pace.note(item)
+        self._last = None if self._pace.settled else item
         return item

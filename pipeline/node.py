@@ -39,6 +39,8 @@ class Node:
     inputs: tuple[Stream, ...] = ()
     """The input streams, in the order in which they were wired. `Stream.name` tells them apart."""
 
+    _fed = None
+
     def __init_subclass__(cls) -> None:
         dataclass(cls, eq=False, init="__init__" not in vars(cls))
 
@@ -83,7 +85,7 @@ class Node:
 
     def connect(self, *streams: Stream) -> Stream | None:
         """Prepare for these inputs, and return the output's description."""
-        self.inputs = streams
+        self.inputs, self._fed = streams, None
         try:
             return self.prepare(streams[0])
         except BaseException:
@@ -98,6 +100,8 @@ class Node:
         """As a call, but each message is made only when it is asked for."""
         if not self.inputs:
             self.connect(message.stream)
+        elif message.stream is self._fed:  # the usual case, which spares comparing descriptions
+            pass
         elif message.stream not in self.inputs:
             stream, names = message.stream, [known.name for known in self.inputs]
             if stream.name not in names:
@@ -105,6 +109,7 @@ class Node:
             elif not self.archives:
                 yield from self.drain()
                 self.connect(*(stream if known.name == stream.name else known for known in self.inputs))
+        self._fed = message.stream
         yield from _several(self.process(message))
 
     def drain(self) -> Iterator[Message]:
