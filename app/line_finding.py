@@ -43,8 +43,9 @@ def add_lines(
     if rank is not None:
         if angles:
             raise InputError("projections have no angles: give --rank or --array, not both")
-        size = frames[0] if frames else job.source.length or 1024
-        job.pipeline.add(Projections(rank, max(1 - 8 / size, 0.9), window=8, interval=size / job.stream.rate))
+        # A whole record, whatever its length, forgets nothing and has one basis.
+        beta, seconds = (max(1 - 8 / frames[0], 0.9), frames[0] / job.stream.rate) if frames else (1.0, 1e12)
+        job.pipeline.add(Projections(rank, beta, window=8, interval=seconds))
     if frames:
         job.pipeline.add(Window(*frames, pad=True))
     job.chain({"lines": Waves(method, band, most, speed) if angles else Lines(method, band, most)})

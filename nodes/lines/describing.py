@@ -26,36 +26,56 @@ def describe(
         rate / samples.tiles.size,
     )
     level = noise.at_lines[0] if model.lines else np.zeros(total)
-    amplitudes = model.fit.weights[:, :total] * samples.scales[:, None]
-    spread = np.sqrt(model.misfits / (model.misfit + 1e-300)) * samples.scales
-    weight_level = level
+    amplitudes, weight_level = model.fit.weights, level
     if whitening:
         gains = response(model, whitening)
-        amplitudes, weight_level = amplitudes / gains, level / abs(gains) ** 2
+        amplitudes, weight_level = amplitudes[:, :total] / gains, level / abs(gains) ** 2
     poles, resolved = _poles(
         model.poles, model.free, model.variance, level * noise.share(), lengths, step, first
     )
-    weights, strength = _weights(amplitudes, model.amplitude_variances, weight_level, spread, poles[4])
+    weights, order = _weights(
+        amplitudes, model.amplitude_variances, weight_level, samples.scales, model.misfits, poles[4], first
+    )
     if model.lines and samples.each < 0.72 * samples.size and samples.leakage > 0.4:
         resolved &= model.gain * max(1 - samples.alias**2 - 1e-9, 0) > 4.5 * level
-    order = strength[first:].argsort()[::-1] + first
     if band is not None:
         order = order[(band[0] * step[0] <= poles[0, order, 0]) & (poles[0, order, 0] <= band[1] * step[0])]
     axis, channel = 0 if samples.dimensions == 1 else slice(None), slice(None) if channels else 0
-    columns = *poles[:4, :, axis].take(order, 1), *weights[..., channel].take(order, 1)
-    arrays = dict(zip(POLES + WEIGHTS, columns, strict=True), resolved=resolved[order])
-    return arrays | _baseline(plain, step, axis, channel)
+    poles, weights = poles.take(order, 1)[..., axis], weights.take(order, 1)[..., channel]
+    arrays = {name: poles[row] for row, name in enumerate(POLES)}
+    arrays |= {name: weights[row] for row, name in enumerate(WEIGHTS)}
+    own = plain.samples
+    offset, trend, rest = _baseline(
+        plain.fit.weights, plain.misfits, own.scales, own.centre, own.grid.scale, step, plain.spare, first
+    )
+    return arrays | {
+        "resolved": resolved[order],
+        "offset": offset[channel],
+        "trend": trend[channel, axis],
+        "noise": rest[channel],
+    }
 
 
+@kernel
 def _baseline(
-    model: Model, step: np.ndarray, axis: int | slice, channel: int | slice
-) -> dict[str, np.ndarray]:
-    samples = model.samples
-    weights = np.real(model.fit.weights) * samples.scales[:, None]
-    offset = weights[:, 0] * samples.first + samples.centre * samples.grid.scale
-    trend = weights[:, len(model.poles) :] * step
-    rest = np.sqrt(model.misfits * (samples.parts / (2 * model.spare))) * samples.scales
-    return {"offset": offset[channel], "trend": trend[channel, axis], "noise": rest[channel]}
+    weights: np.ndarray,
+    misfits: np.ndarray,
+    scales: np.ndarray,
+    centre: np.ndarray,
+    scale: float,
+    step: np.ndarray,
+    spare: float,
+    real: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each channel's offset, its slopes, and the root mean square of its noise."""
+    channels, dimensions = len(weights), len(step)
+    offset, trend, rest = np.empty(channels), np.empty((channels, dimensions)), np.empty(channels)
+    for c in range(channels):
+        offset[c] = weights[c, 0].real * real * scales[c] + centre[c] * scale
+        rest[c] = np.sqrt(misfits[c] * (2 - real) / (2 * spare)) * scales[c]
+        for d in range(dimensions):
+            trend[c, d] = weights[c, d - dimensions].real * scales[c] * step[d]
+    return offset, trend, rest
 
 
 @kernel
@@ -96,18 +116,30 @@ def _poles(
 
 @kernel
 def _weights(
-    amplitudes: np.ndarray, variances: np.ndarray, level: np.ndarray, spread: np.ndarray, signs: np.ndarray
+    amplitudes: np.ndarray,
+    variances: np.ndarray,
+    level: np.ndarray,
+    scales: np.ndarray,
+    misfits: np.ndarray,
+    signs: np.ndarray,
+    first: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The arrays of WEIGHTS, and each line's strength. `spread` is each channel's part of the noise."""
-    channels, count = amplitudes.shape
-    out, strength = np.empty((4, count, channels)), np.zeros(count)
-    for k in range(count):
+    """The arrays of WEIGHTS, and the order of the lines, strongest first."""
+    channels, count, misfit = len(amplitudes), len(level), 1e-300
+    out, strength, order = np.empty((4, count, channels)), np.zeros(count), np.empty(count - first, np.int64)
+    for c in range(channels):
+        misfit += misfits[c]
+    for k in range(first, count):
         for c in range(channels):
-            size, unit = abs(amplitudes[c, k]), np.sqrt(level[k] / 2) * spread[c]
-            across = np.sqrt(variances[1, k, c]) * unit
-            out[0, k, c], out[1, k, c] = size, np.sqrt(variances[0, k, c]) * unit
-            out[2, k, c] = signs[k, 0] * np.arctan2(amplitudes[c, k].imag, amplitudes[c, k].real)
-            out[3, k, c] = np.pi if across >= np.pi * size else across / size
-            if size > 0:
-                strength[k] = np.hypot(strength[k], size)
-    return out, strength
+            size, unit = abs(amplitudes[c, k]), np.sqrt(level[k] / 2 * (misfits[c] / misfit))
+            across, known = np.sqrt(variances[1, k, c]) * unit, np.nan if np.isnan(scales[c]) else 1.0
+            out[0, k, c], out[1, k, c] = size * scales[c], np.sqrt(variances[0, k, c]) * unit * scales[c]
+            out[2, k, c] = known * signs[k, 0] * np.arctan2(amplitudes[c, k].imag, amplitudes[c, k].real)
+            out[3, k, c] = known * (np.pi if across >= np.pi * size else across / size)
+            if out[0, k, c] > 0:
+                strength[k] = np.hypot(strength[k], out[0, k, c])
+        place = k - first
+        while place and strength[order[place - 1]] <= strength[k]:
+            order[place], place = order[place - 1], place - 1
+        order[place] = k
+    return out, order

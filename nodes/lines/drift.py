@@ -6,6 +6,8 @@ from ..jit import kernel
 from .model import Model
 from .noise import Noise
 
+DRIFTING = 3.0  # times a significant gain: a line that costs a random walk less than this may be drift
+
 
 def without_drift(noise: Noise) -> Model | None:
     """The model without those lines that red noise explains as well, if there are any."""
@@ -15,7 +17,7 @@ def without_drift(noise: Noise) -> Model | None:
     # What each line would add to the innovations of a random walk.
     price = model.gain * abs(np.expm1(model.poles[:, 0] / samples.size)) ** 2
     price[: samples.first] = np.inf
-    count = int(np.count_nonzero(price < 3 * noise.ratio * model.level))
+    count = int(np.count_nonzero(price < DRIFTING * noise.ratio * model.level))
     if not count:
         return None
     scale = noise.independent * model.spare / samples.each
@@ -40,15 +42,18 @@ def _surprise(model: Model) -> float:
 
 @kernel
 def _least_surprise(series: np.ndarray, seen: np.ndarray, parts: int) -> float:
-    """Kalman filters, side by side, for a grid of memories and of shares of white noise."""
-    count = 32
+    """Kalman filters, side by side, for a grid of memories and of shares of white noise.
+
+    The last memory is that of a random walk, which has strayed from 0 for a few records' time.
+    """
+    count = 36
     memory, white, state, spread = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
     errors, logs, product, total = np.zeros(count), np.zeros(count), np.ones(count), 0
     for k in range(count):
-        memory[k], white[k] = 1 - 0.4 ** (k // 4), (8.0 ** (k % 4) - 1) / 10
+        memory[k], white[k] = 1 - 0.4 ** (k // 4) * (k < 32), (8.0 ** (k % 4) - 1) / 10
     for row in range(len(series)):
         for k in range(count):
-            state[k], spread[k] = 0.0, 1 / (1 - memory[k] ** 2)
+            state[k], spread[k] = 0.0, 1 / (1 - memory[k] ** 2) if k < 32 else 8.0 * len(seen)
         for t in range(len(seen)):
             if seen[t, row // parts]:
                 value, total = series[row, t], total + 1

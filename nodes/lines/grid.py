@@ -50,7 +50,8 @@ class Grid:
         """Other values on this grid, in its units."""
         other = copy.copy(self)
         other.seen = self.seen if seen is None else seen
-        other.values, other.count = values * other.seen, int(np.count_nonzero(other.seen))
+        other.values = np.multiply(values, other.seen, order="C")
+        other.count = int(np.count_nonzero(other.seen))
         other.complete = other.count == values.size
         return other
 

@@ -95,6 +95,8 @@ class Model:
     @cached_property
     def misfits(self) -> np.ndarray:
         """Of each channel."""
+        if self.samples.grid.channels == 1:
+            return np.array([self.misfit])
         rows = self.fit.residual.reshape(self.samples.grid.channels, -1)
         return np.vecdot(rows, rows)
 

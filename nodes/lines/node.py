@@ -46,7 +46,7 @@ class Lines(Node):
         most = self.most or (MOST_IN_A_STREAM if stream.kind == "blocks" else USUAL_MOST)
         self._follower = LineFollower(rates, self.method, channels=True, band=self.band, most=most)
         self._follower.check(real=np.dtype(stream.fields["data"].dtype).kind != "c")
-        self._rates, self._identities, self._whole = np.array(rates), Identities(), Gathering()
+        self._rates, self._identities, self._whole = rates, Identities(rates), Gathering()
         compile_kernels(self.method)
         axes = (len(rates),) * (len(rates) > 1)
         fields = {"id": Field.of(np.int64), "resolved": Field.of(bool), "doubts": Field.of(bool, len(DOUBTS))}
@@ -74,14 +74,13 @@ class Lines(Node):
             yield Message(self._output, start, len(data), arrays)
 
     def _analyse(self, block: np.ndarray) -> dict[str, np.ndarray]:
-        lengths = np.array([n for n in block.shape[:-1] if n > 1] or 1)
+        lengths = np.array([n for n in block.shape[:-1] if n > 1] or [1], float)
         found: LineSpectrum = self._follower(block, fill=False, thorough=self.inputs[0].kind != "blocks")
         arrays = {name: getattr(found, name) for name in ("resolved", *POLES, *WEIGHTS)}
         arrays |= {name: getattr(found, name)[None] for name in ("offset", "trend", "noise")}
         arrays["doubts"] = np.array([[text in found.doubts for text in DOUBTS.values()]])
-        turns = found.frequency.reshape(-1, len(self._rates)) / self._rates
-        widths = 1.5 / lengths + abs(found.damping.reshape(turns.shape)) / (2 * np.pi * self._rates)
-        return arrays | {"id": self._identities(turns, widths)}
+        arrays["id"] = self._identities(found.frequency, found.damping, lengths)
+        return arrays
 
     def _nothing(self) -> dict[str, np.ndarray]:
         arrays = {

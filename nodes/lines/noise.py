@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from ..jit import kernel
 from .model import Model
 from .periodogram import Periodogram, wrapped
 
@@ -99,12 +100,9 @@ class Noise:
         model, samples = self.model, self.samples
         lengths = samples.tiles.size
         if self.white:
-            level = np.full(len(model.poles), model.level)
             if model.exact:
-                return level, np.full(len(model.poles), samples.floor)
-            # A colour too faint to prove would still give false lines at its top.
-            lean = np.real(np.exp(np.imag(model.poles) * (-1j / lengths)) @ self._evenness[0])
-            return level, 2 * model.level * self.bar(model.spare) * (np.maximum(lean, 0) + 0.5)
+                return np.full(len(model.poles), model.level), np.full(len(model.poles), samples.floor)
+            return _nearly_white(model.poles, lengths, self._evenness[0], model.level, self.bar(model.spare))
         places = np.imag(model.poles) / (2 * np.pi)
         power, offsets = self.periodogram.around(places, _NEIGHBOURS)
         # Lines have taken their part of the bins near them or, through the gaps, of all bins.
@@ -119,3 +117,18 @@ class Noise:
         level = np.maximum(power.sum(1) / left, samples.floor / model.spare)
         red = (power * theirs).sum(1) / (own * left)
         return level, np.maximum(level, red) * self.bar(min(0.75 * bins, model.spare))
+
+
+@kernel
+def _nearly_white(
+    poles: np.ndarray, lengths: np.ndarray, tilt: np.ndarray, level: float, bar: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """`Noise.at_lines`. A colour too faint to prove would still give false lines at its top."""
+    levels, needed = np.empty(len(poles)), np.empty(len(poles))
+    for k in range(len(poles)):
+        lean = 0.0
+        for d in range(len(lengths)):
+            turn = poles[k, d].imag / lengths[d]
+            lean += np.cos(turn) * tilt[d].real + np.sin(turn) * tilt[d].imag
+        levels[k], needed[k] = level, level * bar * (1 + 2 * max(lean, 0.0))
+    return levels, needed

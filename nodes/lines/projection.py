@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import kernel
+from .cholesky import inverse_root
 from .tiles import Tiles, powers, steps_of, sums, synthesis
 
 _PAIRS_AT_ONCE = 128  # keeps the tables in cache
@@ -76,6 +77,16 @@ def project(
                 weights[c, i] += found[c, i]
 
     amplitudes = weights.view(np.complex128)
+    residual, misfit, pull = left_over(amplitudes, hi, lo, planes, tiles)
+    gradient, size = slope(weights, pull, ridge, lines)
+    return Projection(misfit, size, amplitudes, residual, gradient, curvature, inverse, lean)
+
+
+@kernel
+def left_over(
+    amplitudes: np.ndarray, hi: np.ndarray, lo: np.ndarray, planes: Planes, tiles: Tiles
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """The residual, its energy, and its products with the columns and with t_d times them."""
     residual, misfit = synthesis(amplitudes, hi, lo, tiles, planes.parts), 0.0
     for row in range(len(residual)):
         plane, place_in_plane = divmod(row, len(hi))
@@ -84,14 +95,21 @@ def project(
         for i in range(len(left)):
             left[i] = (given[i] - left[i]) * seen[i]
             misfit += left[i] * left[i]
-    pull = _correlate(residual, hi, lo, planes, tiles).view(np.complex128)
-    gradient, size = np.zeros(unknowns // 2, np.complex128), 0.0
-    for c in range(channels):
-        for j in range(len(gradient)):
-            gradient[j] += amplitudes[c, j % lines].conjugate() * pull[c, lines + j]
-        for i in range(columns):
+    return residual, misfit, _correlate(residual, hi, lo, planes, tiles)
+
+
+@kernel
+def slope(weights: np.ndarray, pull: np.ndarray, ridge: np.ndarray, lines: int) -> tuple[np.ndarray, float]:
+    """The `gradient` and `size` of a `Projection`, from the products that `left_over` gives."""
+    gradient, size = np.zeros(pull.shape[1] - 2 * lines), 0.0
+    for c in range(len(weights)):
+        for j in range(0, len(gradient), 2):
+            x, y = weights[c, j % (2 * lines)], weights[c, j % (2 * lines) + 1]
+            gradient[j] += x * pull[c, 2 * lines + j] + y * pull[c, 2 * lines + j + 1]
+            gradient[j + 1] += x * pull[c, 2 * lines + j + 1] - y * pull[c, 2 * lines + j]
+        for i in range(len(ridge)):
             size += weights[c, i] ** 2 * (ridge[i] > 0)
-    return Projection(misfit, size, amplitudes, residual, gradient.view(np.float64), curvature, inverse, lean)
+    return gradient, size
 
 
 @kernel
@@ -168,26 +186,3 @@ def _add_curvature(
                 out[a, b + 1] += -s00 * ri + s01 * rr - s10 * ii + s11 * ir
                 out[a + 1, b] += -s00 * ir - s01 * ii + s10 * rr + s11 * ri
                 out[a + 1, b + 1] += s00 * ii - s01 * ir - s10 * ri + s11 * rr
-
-
-@kernel
-def inverse_root(matrix: np.ndarray) -> np.ndarray:
-    """L⁻¹ for matrix = L Lᵀ, which is overwritten. A column that depends on earlier ones gets zeros."""
-    n = len(matrix)
-    root = np.zeros((n, n))
-    for i in range(n):
-        row, target = matrix[i], root[i]
-        pivot = row[i]
-        for j in range(i):
-            value, above = row[j], matrix[j]
-            for k in range(j):
-                value -= row[k] * above[k]
-            row[j] = value * root[j, j]
-            pivot -= row[j] ** 2
-        if pivot > 1e-14 * row[i] and pivot > 1e-200:
-            target[i] = 1 / np.sqrt(pivot)
-            for j in range(i):
-                factor, above = row[j] * target[i], root[j]
-                for k in range(j + 1):
-                    target[k] -= factor * above[k]
-    return root

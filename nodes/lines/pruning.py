@@ -6,6 +6,7 @@ from .drift import without_drift
 from .model import Model
 from .noise import Noise
 from .periodogram import wrapped
+from .proof import beyond_doubt
 from .refine import DAMPING, FREQUENCY
 from .search import DAMPED, apart
 
@@ -19,13 +20,15 @@ class Pruning:
         self.least, self._refused = least, set[tuple[str, int, int]]()
 
     def __call__(self, noise: Noise) -> Noise:
-        while (model := noise.model).lines:
+        while (model := noise.model).lines and not beyond_doubt(noise):
             if not (simpler := self._without_weak(noise)):
                 polished = model.polished()
                 if polished.misfit < 0.98 * model.misfit:
                     noise = Noise(polished)
                     continue
                 noise.model = polished  # the noise is as it was
+                if beyond_doubt(noise):
+                    break
                 tests = self._undamped, self._on_edge, self._merged, *[without_drift] * (not self.least)
                 if not (simpler := next(filter(None, (test(noise) for test in tests)), None)):
                     break

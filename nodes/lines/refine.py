@@ -3,7 +3,9 @@
 import numpy as np
 
 from ..jit import kernel
-from .projection import Planes, Projection, inverse_root, project
+from .cholesky import inverse_root
+from .nudging import nudged, stray
+from .projection import Planes, Projection, project
 from .tiles import Tiles
 
 # What may move in a line. In real data, a line whose frequency is held stands at 0 or at Nyquist.
@@ -40,6 +42,7 @@ def refine(
         used[i] = whole and (i < 2 * lines or free[0] == 0)
     weight = _set_ridge(ridge, free, prior * misfit)
     best, caution = project(poles, used, ridge, planes, tiles), 1e-6
+    anchor = poles  # where the Gram matrix was last made
     for _ in range(steps):
         root = _free_root(best.curvature, free, caution)
         white = _times(root, best.gradient)
@@ -54,10 +57,15 @@ def refine(
             return poles, best, max(promise, held) / best.misfit
         moved = _moved(poles, root, white, tiles)
         weight = _set_ridge(ridge, free, min(weight, prior * best.misfit))
-        trial = project(moved, used, ridge, planes, tiles)
+        trial, slack, variance = best, np.inf, 4 * prior * best.misfit
+        if 2 * promise < best.misfit and promise * stray(anchor, moved, tiles, planes.parts) ** 2 < variance:
+            trial, slack = nudged(best, poles, moved, ridge, planes, tiles)
+        near = slack < 0.05 * variance
+        if not near:
+            trial = project(moved, used, ridge, planes, tiles)
         gain = best.misfit - trial.misfit + weight * (best.size - trial.size)
         if gain > 0:
-            poles, best = moved, trial
+            poles, best, anchor = moved, trial, anchor if near else moved
             if gain < 0.1 * tolerance * best.misfit:
                 return poles, best, tolerance
         caution = caution / 8 if gain > 0.3 * promise else caution * 2 if gain > 0 else max(8 * caution, 1e-3)

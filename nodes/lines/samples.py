@@ -7,12 +7,13 @@ import numpy as np
 
 from .grid import Grid
 from .hankel import fast_length
+from .layout import planes_of
 from .model import ROUGH, Model
 from .periodogram import Periodogram
 from .progress import Progress
-from .projection import Planes, Projection
+from .projection import Projection
 from .refine import refine
-from .tiles import tiled, tiles_of, untiled
+from .tiles import tiles_of, untiled
 
 
 class Samples:
@@ -25,36 +26,13 @@ class Samples:
         """Whether fits get few steps, as in a stream, where the next window goes on from them."""
         self.grid, self.progress, self.tiles = grid, progress, tiles_of(grid.shape)
         self.size, self.dimensions, self.parts = prod(grid.shape), len(grid.shape), 2 - grid.real
-        self.padded = tuple(fast_length(2 * n) for n in grid.shape)
-        values, seen = (a.reshape(-1, grid.channels).T for a in (grid.values, grid.seen))
-        if grid.complete:
-            self._seen, *layout = _without_gaps(grid.shape, grid.channels)
-            counts = np.full(grid.channels, self.size)
-        else:
-            self._seen, *layout = _with_gaps(seen, grid.shape)
-            counts = seen.sum(1)
-        self.alive = counts > 0
-        self.channels = int(np.count_nonzero(counts))
+        self.planes, facts, self.energy, self.floor = planes_of(grid, units)
+        """`floor` is a misfit that rounding explains."""
+        self.centre, self.unit, self.scales = facts[0], facts[1], facts[2]
+        """`scales` is each channel's unit in the user's terms; NaN if it has no samples."""
+        self.alive = ~np.isnan(self.scales)
+        self.channels = int(np.count_nonzero(self.alive))
         self.each = grid.count / self.channels  # samples a channel
-        self.centre, self.unit = np.zeros(grid.channels), np.ones(grid.channels)
-        if grid.real:
-            self.centre = values.sum(1) / np.maximum(counts, 1)
-            values = (values - self.centre[:, None]) * seen
-        if grid.real or units is not None:
-            units = self.unit if units is None else units
-            self.unit = units * max(abs(values / units[:, None]).max(), grid.precision)
-            values = values / self.unit[:, None]
-        self.scales = self.unit * grid.scale
-        """Each channel's unit in the user's terms; NaN if it has no samples."""
-        if self.channels < grid.channels:
-            self.scales[~self.alive] = np.nan
-        planes = values if grid.real else values[:, :, None].view(float).transpose(0, 2, 1)
-        rows = tiled(planes.reshape(-1, *grid.shape), self.tiles)
-        own = np.arange(len(rows)).reshape(grid.channels * self.parts, -1)
-        self.planes = Planes(rows, own, layout[0], layout[1], layout[2], self.parts)
-        self.energy = float(np.vdot(rows, rows))
-        self.floor = grid.precision**2 * float(counts @ self.unit**-2)
-        """A misfit that rounding explains."""
         self.fine = 4e-3 / grid.count
         """A tolerance that leaves the poles well within their standard errors."""
         self.first = int(grid.real)
@@ -100,12 +78,17 @@ class Samples:
     @cached_property
     def stretches(self) -> list[tuple[tuple[slice, ...], float, int]]:
         """Ever shorter first parts of `on_grid`: the index, the samples a channel, and how much shorter."""
-        shape, shrink, found = self.grid.shape, 1, []
-        while self.size >= 6 * (shrink := shrink * (4 if len(shape) == 1 else 2)) ** len(shape):
-            start = tuple(slice(-(-n // shrink)) for n in shape)
+        found = []
+        for start, shrink in _first_parts(self.grid.shape):
             if (each := np.count_nonzero(self.grid.seen[start]) / self.channels) >= 3:
                 found.append(((slice(None), *start), each, shrink))
         return found
+
+    @cached_property
+    def _seen(self) -> np.ndarray:
+        """The share of the channels that have each sample."""
+        seen = self.grid.seen.reshape(self.size, -1)
+        return seen[:, 0] if self.grid.channels == 1 else seen.sum(1) / self.channels
 
     @cached_property
     def leakage(self) -> float:
@@ -113,8 +96,9 @@ class Samples:
         if self.grid.complete:
             return 0.0
         share = self._seen.reshape(self.grid.shape) - self.each / self.size
-        spectrum = np.fft.rfft(share, self.padded[-1])
-        for axis, length in enumerate(self.padded[:-1]):
+        padded = [fast_length(2 * n) for n in self.grid.shape]
+        spectrum = np.fft.rfft(share, padded[-1])
+        for axis, length in enumerate(padded[:-1]):
             spectrum = np.fft.fft(spectrum, length, axis)
         return float(abs(spectrum).max() / self.each)
 
@@ -138,21 +122,9 @@ class Samples:
         return tallest
 
 
-def _with_gaps(seen: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
-    """The share of channels that have each sample, then the `masks`, `mask_rows` and `group` of `Planes`."""
-    groups: dict[bytes, int] = {}
-    group = [groups.setdefault(mask.tobytes(), len(groups)) for mask in seen]
-    masks = tiled(np.frombuffer(b"".join(groups), bool).reshape(-1, *shape), tiles_of(shape))
-    kept, rows = masks.min(1) < 1, np.arange(len(masks))
-    if not kept.all():  # rows without a gap share one pattern
-        whole = int(kept.argmin())
-        rows = np.where(kept, rows, whole)
-        kept[whole] = True
-        masks, rows = masks[kept], (kept.cumsum() - 1)[rows]
-    share = seen[0] if len(groups) == 1 else seen[seen.any(1)].mean(0)
-    return share, masks, rows.reshape(len(groups), -1), np.array(group)
-
-
-@lru_cache(maxsize=8)
-def _without_gaps(shape: tuple[int, ...], channels: int) -> tuple[np.ndarray, ...]:
-    return _with_gaps(np.ones((channels, prod(shape)), bool), shape)
+@lru_cache(maxsize=32)
+def _first_parts(shape: tuple[int, ...]) -> list[tuple[tuple[slice, ...], int]]:
+    shrink, found = 1, []
+    while prod(shape) >= 6 * (shrink := shrink * (4 if len(shape) == 1 else 2)) ** len(shape):
+        found.append((tuple(slice(-(-n // shrink)) for n in shape), shrink))
+    return found

@@ -14,6 +14,7 @@ from .whitening import whitening_factor
 MAX_LINES, USUAL_MOST, MOST_IN_A_STREAM = 512, 128, 32
 _FEW_SAMPLES = 100  # complex numbers: below this, a crowd of lines can pass for noise
 DAMPED = 4.5  # the gain, over the level, that shows a damping: three standard errors
+_BESIDE = 1.6  # bins: so near a line, even a faint peak is tried
 _PATIENCE = 2  # rounds that prove no line
 
 
@@ -91,7 +92,7 @@ class Search:
         """Free the dampings that show. In a ring-down, the others are likely to."""
         model = noise.model
         gain = model.damping_gain * (model.free == FREQUENCY)
-        if model.exact or gain.max(initial=0) <= DAMPED * min(model.level, self._quietest):
+        if model.exact or max(gain.tolist(), default=0) <= DAMPED * min(model.level, self._quietest):
             return noise
         wanted = gain > DAMPED * noise.at_lines[0]
         if model.decaying and wanted.any():
@@ -132,6 +133,9 @@ class Search:
         ratio, level = noise.ratio * (1.1 if decay else 0.9), model.misfit / (model.spare + model.spent)
         for lowest in ratio * level / 2, 0.0:
             places, heights, floors = spectrum.peaks(max(lowest, samples.floor))
+            faint = len(places) and heights[0] <= ratio * level and noise.white
+            if faint and (decay or not model.lines or separation(model, places).min() >= _BESIDE):
+                break  # the usual end of a search
             if len(places):
                 stretch = samples.tiles.size / spectrum.lengths if decay else 1.0
                 floors *= math.exp(0.58 / noise.independent)  # from the geometric mean to the mean
@@ -141,7 +145,7 @@ class Search:
                 if not np.count_nonzero(good) and noise.white:
                     good = heights > ratio * level
                     if model.lines and not decay:  # a line has taken most of its close neighbour's peak
-                        good |= separation(model, places).max(2).min(1) < 1.6
+                        good |= separation(model, places).max(2).min(1) < _BESIDE
                 if self.band is not None:
                     good &= self._matter(noise, places * stretch, heights)
                 if count := np.count_nonzero(good):

@@ -73,6 +73,15 @@ def test_a_grid_has_a_frequency_for_each_axis(cli):
     assert "-30" in cli("lines x.npy --kind grid --rate 10,100").out
 
 
+def test_a_pipeline_file_does_not_depend_on_the_length_of_its_table(cli):
+    files = set()
+    for length in 300, 1000:
+        np.save("x.npy", np.outer(TONES[:length], [1, 2, 3]))
+        files.add(cli("lines x.npy --rate 1000 --rank 2 --toml").out)
+    (file,) = files
+    assert "rank = 2" in file
+
+
 def test_projections_and_angles(cli):
     rng, t = np.random.default_rng(0), np.arange(2048)[:, None] / 8000
     x = np.cos(2 * np.pi * 1000 * (t + 0.05 * np.arange(8) * np.cos(np.radians(60)) / 343))
@@ -80,6 +89,9 @@ def test_projections_and_angles(cli):
     last = cli("lines x.npy --rate 8000 --rank 2 --window 1024 --json").records[-1]
     assert frequencies(last) == pytest.approx([1000], abs=0.1)
     assert np.linalg.norm(last["lines"][0]["amplitude"]) == pytest.approx(8**0.5, rel=0.03)
+    (whole,) = cli("lines x.npy --rate 8000 --rank 2 --json").records
+    assert frequencies(whole) == pytest.approx([1000], abs=0.1)
+    assert np.linalg.norm(whole["lines"][0]["amplitude"]) == pytest.approx(8**0.5, rel=0.03)
     (record,) = cli("lines x.npy --rate 8000 --array line:8:0.05 --json").records
     assert [line["azimuth"] for line in record["lines"]] == pytest.approx([60], abs=0.3)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from references.lines import noisy
+from references.lines import keep, noisy
 
-from mainlobe.nodes import Fill, Lines, Waves, Window
+from mainlobe.nodes import Fill, Lines, Waves, Window, recover_lines
 from mainlobe.pipeline import InputError, Message
 
 T = np.arange(4096) / 1000
@@ -19,6 +19,24 @@ def test_lines_keep_their_ids_as_they_come_go_and_change_places():
     found = [dict(zip(m["frequency"].round().tolist(), m["id"].tolist(), strict=True)) for m in reports]
     assert [set(f) for f in found] == [{100, -230, 20}] * 2 + [{100, -230}] * 2 + [{100, -230, 310}] * 4
     assert {pair for f in found for pair in f.items()} == {(100, 0), (-230, 1), (20, 2), (310, 3)}
+
+
+@pytest.mark.parametrize(("absent", "last_id"), [(3, 1), (4, 2)])
+def test_a_lost_line_keeps_its_id_for_three_windows(absent, last_id):
+    x = tone(100) + 0.5 * tone(310) * np.repeat([1] + [0] * absent + [1] * (7 - absent), 512)
+    *_, last = Lines().run(Window(512)(Message.of_samples(noisy(np.random.default_rng(0), x, 30), 1000)))
+    assert last["id"].tolist() == [0, last_id]
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_a_warm_window_agrees_with_a_cold_one_and_finds_a_weak_new_line(real):
+    rng, x = np.random.default_rng(0), tone(100) + 0.2 * tone(106) + 0.012 * tone(310) * (T >= 2.048)
+    x = keep(rng, noisy(rng, x.real if real else x, 30 + 3 * real), 3500)
+    for report in Lines().run(Window(512)(Message.of_samples(x, 1000))):
+        cold = recover_lines(x[report.start : report.stop], 1000)
+        assert len(report["id"]) == len(cold) == 2 + (report.start >= 2048)
+        assert (abs(report["frequency"] - cold.frequency) < 0.3 * cold.frequency_std).all()
+        np.testing.assert_allclose(report["frequency_std"], cold.frequency_std, rtol=0.03)
 
 
 def test_a_window_without_samples_says_so():

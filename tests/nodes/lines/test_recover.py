@@ -1,7 +1,9 @@
 import logging
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba.core import event
 from references import lines as plain
 from references.lines import keep, noisy, relative_error
 
@@ -84,6 +86,18 @@ def test_noise_alone_has_no_lines(memory, real):
     assert (
         sum(len(recover_lines(plain.red_noise(rng, 600, memory, real))) > 0 for rng in generators(100)) <= 2
     )
+
+
+def test_a_complex_random_walk_with_many_gaps_has_no_lines():
+    walks = (keep(rng, plain.red_noise(rng, 512, 1, real=False), 256) for rng in generators(20))
+    assert sum(len(recover_lines(x, method="fit")) > 0 for x in walks) <= 1
+
+
+@pytest.mark.parametrize(("n", "offset"), [(32, 30), (512, 1), (512, 1000)])
+def test_a_complex_offset_is_a_line_at_0(n, offset):
+    rng = np.random.default_rng(0)
+    found = recover_lines(keep(rng, noisy(rng, np.full(n, offset + 0j), 0), 3 * n // 4))
+    np.testing.assert_allclose(found.frequency, [0], atol=0.2 / n)
 
 
 def test_a_weak_line_is_found_in_red_noise_with_an_honest_error():
@@ -227,6 +241,20 @@ def test_a_solve_tells_its_progress_and_can_be_stopped(solve, monkeypatch, caplo
     with pytest.raises(halt.Halted):
         solve(x)
     halt.current.reset(token)
+
+
+def test_compiling_does_not_count_as_solving(monkeypatch, caplog):
+    now = [0.0]
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(event, "timer", lambda: now[0])
+    report = progress.Progress()
+    with event.trigger_event("numba:compiler_lock"):
+        now[0] += 60
+    report("a step")
+    assert not caplog.text
+    now[0] += 4
+    report("a step")
+    assert "Solving for 4 s" in caplog.text
 
 
 @pytest.mark.parametrize("name", ["aspirin", "mrs_svs_hlsvd"])
