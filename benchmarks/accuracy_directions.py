@@ -32,7 +32,10 @@ def contest(scenes):
     table = {}
     for name, x, rate, points, truth in scenes:
         row = Counter(talkers=len(truth), files=1)
-        row["counted right"] = len(summary(x, rate, points)["azimuth"]) == len(truth)
+        found = summary(x, rate, points)
+        errors = ref.apart(found["azimuth"][:, None], truth).min(1)
+        row["counted right"], row["found"] = len(errors) == len(truth), int(sum(errors < 10))
+        row["covered"] = int(sum(errors < np.minimum(1.96 * found["azimuth_std"], 10)))
         row["mainlobe"] = ref.misses(summary(x, rate, points, sources=len(truth))["azimuth"], truth)
         for method, band in PEERS:
             count = len(truth) if method == "SRP" else min(len(truth), len(points) - 1)

@@ -9,6 +9,9 @@ from ..jit import kernel
 from .sphere import move, on_rim, tangents
 from .votes import Heard, match
 
+# The error that echoes give all bands alike, in standard errors of the bands' mean. It is largest outwards,
+# since the floor and the ceiling always pull towards broadside.
+_BIAS = 12.0, 6.0
 F: Any = np.float32
 
 
@@ -86,6 +89,7 @@ def _scatter(heard: Heard, Y: np.ndarray, i00: float, i01: float, i11: float, C:
         x, y = bands[band, 0], bands[band, 1]
         b00, b01, b11 = b00 + x * x, b01 + x * y, b11 + y * y
     # Where bands differ more than frames do, echoes bend them, and partly all the same way.
-    bent = 1 + 4 * max(1 - 1.5 * (c00 + c11) / (b00 + b11 + 1e-300), 0)
-    C[0, 0], C[1, 1] = c00 + bent * b00, c11 + bent * b11
-    C[0, 1] = C[1, 0] = c01 + bent * b01
+    bent = max(1 - 1.5 * (c00 + c11) / (b00 + b11 + 1e-300), 0)
+    outwards, around = _BIAS[0] * bent, _BIAS[1] * bent
+    C[0, 0], C[1, 1] = c00 + (1 + outwards**2) * b00, c11 + (1 + around**2) * b11
+    C[0, 1] = C[1, 0] = c01 + (1 + outwards * around) * b01

@@ -8,12 +8,12 @@ import numpy as np
 from ..jit import kernel, lean_kernel
 from .climbing import climb
 from .sphere import LINE, SPACE
+from .updating import stray_votes, update
 from .votes import Heard, tally
 
 _EVIDENCE = 14.0, 9.0  # −ln of the chance that noise would give the first source its gain, and a later one
 _SHARE = 0.012  # of all the votes to be had
 _DOMINANCE = 0.2  # an echo shares each frame with its source, whereas a talker has some to itself
-_SOUNDING = 5.0  # standard deviations of noise by which a source's latest votes show that it is still there
 _NEAREST = 0.26  # radians between two talkers; a small array sees one talker that wide
 F: Any = np.float32
 
@@ -47,7 +47,7 @@ def pick(
     count, first, usual, hummed, stray = 0, 0.0, 0.0, False, (0.0, 0.0)
     while count < len(U) and cells:
         tally(heard, votes, lean, base, gain, luck, doubted)
-        stray = stray if count else _stray(heard, luck)
+        stray = stray if count else stray_votes(heard, luck)
         best = -1
         for g in range(len(grid)):
             if (best < 0 or gain[g] > gain[best]) and _apart(grid[g], U, count, array):
@@ -73,7 +73,7 @@ def pick(
         if not ((evidence > _EVIDENCE[min(count, 1)] and share > _SHARE and own) or (given and count)):
             break
         count += 1
-    return _update(heard, array, given, count, stray, vote, base, U, C, strength)
+    return update(heard, array.points, array.shape, given, count, stray, vote, base, U, C, strength)
 
 
 @lean_kernel
@@ -109,24 +109,6 @@ def _weigh(
 
 
 @lean_kernel
-def _stray(heard: Heard, luck: np.ndarray) -> tuple[float, float]:
-    """What the latest background noise gives any direction: the mean, and the standard deviation."""
-    mean = variance = 0.0
-    for c in range(len(heard.late)):
-        weight = heard.late[c] * min(heard.doubt[c], F(1))
-        mean, variance = mean + weight * luck[0, c], variance + weight**2 * luck[1, c]
-    return mean, math.sqrt(variance)
-
-
-@lean_kernel
-def _gain(w: np.ndarray, vote: np.ndarray, base: np.ndarray) -> float:
-    total = F(1e-30)
-    for c in range(len(w)):
-        total += w[c] * max(vote[c] - base[c], F(0))
-    return total
-
-
-@lean_kernel
 def _is_hum(heard: Heard, vote: np.ndarray, base: np.ndarray, u: np.ndarray, array: Layout) -> bool:
     """Whether it reaches all sensors at once, and is mostly low odd harmonics of 50 or 60 Hz."""
     if u[0] ** 2 + (array.shape != LINE) * u[1] ** 2 > 0.04:
@@ -137,41 +119,6 @@ def _is_hum(heard: Heard, vote: np.ndarray, base: np.ndarray, u: np.ndarray, arr
         mains = f < 990 and min(abs(f % 100 - 50), abs(f % 120 - 60)) < 3
         balance += (2 * mains - 1) * heard.w[c] * max(vote[c] - base[c], F(0))
     return balance > 0
-
-
-@kernel
-def _update(
-    heard: Heard,
-    array: Layout,
-    given: bool,
-    count: int,
-    stray: tuple[float, float],
-    vote: np.ndarray,
-    base: np.ndarray,
-    U: np.ndarray,
-    C: np.ndarray,
-    strength: np.ndarray,
-) -> int:
-    """Move each source to where its latest cells put it, and keep those that still sound."""
-    w, late, cells, kept, room = heard.w, heard.late, len(base), 0, F(1e-30)
-    for c in range(cells):
-        room += late[c] * (1 - heard.chance[c])
-    for k in range(count):
-        for c in range(cells):
-            base[c] = heard.chance[c]
-        for other in range(count):
-            for c in range(cells if other != k else 0):
-                base[c] = max(base[c], vote[other, c])
-        # Once a source has fallen silent the latest cells are noise, which must neither move it nor hold it.
-        sounding = _gain(late, vote[k], base) > stray[0] + _SOUNDING * stray[1]
-        climb(heard, late if sounding else w, base, array.points, array.shape, 2, U[k], vote[k], C[kept])
-        won, lately = _gain(w, vote[k], base), _gain(late, vote[k], base)
-        strength[kept] = lately / room
-        # A source that pauses is held for a while, but not once others have all the recent votes.
-        if given or lately > won * (0.07 if strength[kept] < 0.15 else 0.01):
-            U[kept, 0], U[kept, 1], U[kept, 2] = U[k, 0], U[k, 1], U[k, 2]
-            kept += 1
-    return kept
 
 
 @lean_kernel

@@ -43,9 +43,10 @@ def likeness(a, b):
     return abs(np.vdot(a, b)) / np.linalg.norm(a) / np.linalg.norm(b)
 
 
-def test_bursts_get_an_identity_each_and_none_outlives_its_sound(cli):
+@pytest.mark.parametrize("seed", range(3))
+def test_bursts_get_an_identity_each_and_none_outlives_its_sound(cli, seed):
     bursts = [(0.5 + 3 * k, 1.5 + 3 * k, azimuth) for k, azimuth in enumerate([20, 100, 170, 250, 310])]
-    save(sounds(16, *(during(*burst) for burst in bursts)))
+    save(sounds(16, *(during(*burst) for burst in bursts), seed=seed))
     records = cli(LOCATE, "--timeout 1").records
     found = lives(records)
     assert list(found) == [1, 2, 3, 4, 5]
@@ -53,21 +54,40 @@ def test_bursts_get_an_identity_each_and_none_outlives_its_sound(cli):
         assert start < times[0] < start + 0.3
         assert times[-1] < stop + 1.4
         assert off_by(np.median(azimuths), azimuth) < 2
+        assert off_by(azimuths, azimuth).max() < 5
     assert not records[-1]["sources"]
 
 
 @pytest.mark.parametrize(("timeout", "identities"), [(0.2, 2), (4, 1)])
 def test_a_pause_within_the_timeout_keeps_the_identity(cli, timeout, identities):
     save(sounds(5, during(0, 1, 70), during(4, 5, 70)))
-    records = cli(LOCATE, f"--timeout {timeout}").records
-    assert len({records[k]["sources"][0]["id"] for k in (3, 8, 43, 48)}) == identities
+    assert len(lives(cli(LOCATE, f"--timeout {timeout}").records)) == identities
 
 
-def test_a_clap_is_shown(cli):
-    save(sounds(2, during(1.0, 1.02, 120)))
-    times, azimuths = lives(cli(LOCATE).records)[1]
+@pytest.mark.parametrize("seed", range(5))
+def test_a_clap_is_shown_and_leaves_no_ghost(cli, seed):
+    save(sounds(2.5, during(1.0, 1.02, 120), seed=seed))
+    ((times, azimuths),) = lives(cli(LOCATE).records).values()
     assert 1.0 < times[0] < 1.2
-    assert off_by(azimuths[times < 1.3], 120).max() < 5
+    assert off_by(azimuths, 120).max() < 5
+
+
+@pytest.mark.parametrize("array", ["4 microphones", "8 microphones"])
+@pytest.mark.parametrize("seed", [2, 3])
+def test_steady_noises_that_cross_keep_their_identities(cli, array, seed):
+    courses, seconds = motion.crossing(rng := np.random.default_rng(seed))
+    save(motion.scene(rng, array, courses, seconds, powers=(0, -3))[0])
+    records = cli(LOCATE if "4" in array else LOCATE.replace(RING, "circle:8:0.1")).records
+    rows = [(r["time"], *([s[key] for s in r["sources"]] for key in ("id", "azimuth"))) for r in records]
+    assert motion.kept(rows, courses, seconds)
+
+
+@pytest.mark.parametrize("count", [1, 511])
+def test_input_shorter_than_a_frame_is_explained(cli, count):
+    save(talker(30)[:count])
+    outcome = cli(LOCATE)
+    assert not outcome.records
+    assert "too few" in outcome.err
 
 
 @pytest.mark.parametrize("array", ["radio line", "4 microphones"])
