@@ -56,10 +56,11 @@ def receive_frames(socket: zmq.Socket) -> list[Any]:
 
 
 class _Pace:
-    """Deepens a socket's queue once that many messages have proved both small and quick to pass.
+    """Deepens a sender's queue once that many messages have proved both small and quick to pass.
 
-    With a short queue, they would spend their time waking threads. Slow or large ones keep it short, and with
-    it the delay and the memory. It is never shortened again: ZeroMQ can lose a wake-up then.
+    With a short queue, they would spend their time waking threads. Slow or large ones keep it short, and
+    with it the delay and the memory. Only a sender that is not waiting may change a queue, and only to
+    deepen it: ZeroMQ loses the wake-up of a writer that was already blocked.
     """
 
     def __init__(self, socket: zmq.Socket) -> None:
@@ -73,7 +74,7 @@ class _Pace:
         if self._count == _BRISK_DEPTH:
             now = time.monotonic()
             if self._bytes < _BRISK_BYTES and now - self._began < _BRISK_SECONDS:
-                self.settled, self._socket.hwm = True, _BRISK_DEPTH
+                self.settled, self._socket.sndhwm = True, _BRISK_DEPTH
             self._count, self._bytes, self._began = 0, 0, now
 
 
@@ -123,20 +124,14 @@ class Receiver:
     def __init__(self, address: Address) -> None:
         self._parcels, self._decode = address.parcels, Decoder()
         self.socket = open_socket(zmq.PULL)
-        self._pace, self._last = _Pace(self.socket), None
         self.socket.connect(address.endpoint)
 
     def receive(self) -> Item | None:
         """The next item, or None after `WAKE_MS`."""
         try:
-            if self._parcels is not None:
-                self.socket.recv()
-                return self._parcels.popleft()
-            if self._last is not None:  # now, since it must not delay the item on its way
-                self._pace.note(self._last)
-                self._last = None
-            item = self._decode(receive_frames(self.socket))
+            if self._parcels is None:
+                return self._decode(receive_frames(self.socket))
+            self.socket.recv()
+            return self._parcels.popleft()
         except zmq.Again:
             return None
-        self._last = None if self._pace.settled else item
-        return item
