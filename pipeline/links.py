@@ -16,6 +16,7 @@ from .message import Message
 from .wire import Decoder, Encoder
 
 DEPTH = 8  # messages queued at each end
+_ROOMY_DEPTH = 64
 _BRISK_DEPTH, _BRISK_BYTES, _BRISK_SECONDS = 256, 2**23, 0.1
 
 # Plain integers, and the compiled methods: pyzmq's enums and wrappers cost as much as a small send.
@@ -121,9 +122,10 @@ class Sender:
 
 
 class Receiver:
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, roomy: bool = False) -> None:
+        """`roomy`: delay does not matter, so spare ZeroMQ's own thread most of its wake-ups."""
         self._parcels, self._decode = address.parcels, Decoder()
-        self.socket = open_socket(zmq.PULL)
+        self.socket = open_socket(zmq.PULL, _ROOMY_DEPTH if roomy and address.parcels is None else DEPTH)
         self.socket.connect(address.endpoint)
 
     def receive(self) -> Item | None:

@@ -29,6 +29,7 @@ class Edge:
     origins: frozenset[str]  # the sources that feed it
     entrance: str  # the one of them in whose samples its progress is counted
     to_archive: bool
+    live: bool = False
 
 
 @dataclass
