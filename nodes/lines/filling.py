@@ -6,10 +6,11 @@ import numpy as np
 
 from .bayes import MAX_COUNT, sparse_bayes
 from .grid import Grid
-from .noise import Noise
+from .noise import Noise, cost
 from .progress import Progress
 
 _CLEAR, _CLEAR_IN_A_CROWD = 4.0, 8.0  # times the gain that makes a line significant
+_NEARLY_ALL = 1e-6  # of the power: the noise that is left
 
 
 def settled(noise: Noise) -> bool:
@@ -29,6 +30,16 @@ def settled(noise: Noise) -> bool:
     if model.decaying or model.lines > 8:
         return weakest > _CLEAR_IN_A_CROWD and _steady(noise)
     return weakest > _CLEAR
+
+
+def compelling(noise: Noise) -> bool:
+    """Whether a crowd of lines explains nearly all, and more than so many could by chance.
+
+    Samples left out would wrongly speak against such a fit, where it needs every one to be found.
+    """
+    model = noise.model
+    power = model.samples.energy / (model.spare + model.spent)
+    return 3 * model.spent > model.spare and model.level < _NEARLY_ALL * power and cost(model) < 0
 
 
 def _steady(noise: Noise) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .bayes import wiener
-from .filling import trust
+from .filling import compelling, trust
 from .grid import Grid
 from .noise import Noise
 from .solver import MODERATE, Solver, least_samples
@@ -24,7 +24,7 @@ def fill_gaps(solver: Solver, noise: Noise) -> Filled:
         return Filled(grid.values, method)
     if method != "fit":
         guess = Filled(solver.completions[method], method)
-    elif solver.wants_completion(noise):
+    elif solver.wants_completion(noise) and not compelling(noise):
         guess = _blend(solver, _lines(solver, noise))
     elif solver.method == "auto" and (solver.whitening or not noise.white):
         lines = solver.plain.signal()

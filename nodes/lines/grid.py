@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...pipeline import InputError
+from ..jit import kernel
 
 MAX_VALUES = 2**24
 MAX_DIMENSIONS = 4
@@ -32,19 +33,16 @@ class Grid:
         self.shape: tuple[int, ...] = tuple(n for n in axes if n != 1) or (1,)
         check_size(self.shape, self.channels)
         values = array.astype(float if self.real else complex, order="C").reshape(*self.shape, self.channels)
-        self.seen = np.isfinite(values)
         if hasattr(x, "mask") and isinstance(x, np.ma.MaskedArray):
-            self.seen &= ~np.ma.getmaskarray(x).reshape(values.shape)
-        self.count = int(np.count_nonzero(self.seen))
+            values[np.ma.getmaskarray(x).reshape(values.shape)] = np.nan
+        self.values, self.seen = values, np.empty(values.shape, bool)
+        self.count, largest = _mark_gaps(values.ravel().view(float), self.seen.ravel())
         if not self.count:
             raise TooFewSamples("all samples are missing: give some that are not NaN")
         self.complete = self.count == values.size
-        if not self.complete:
-            values = np.where(self.seen, values, 0)
-        exponent = math.frexp(abs(values.view(float)).max())[1] - 1
-        self.scale = 2.0 ** max(exponent, -1000)  # a power of two, so nothing is rounded
-        values *= 1 / self.scale
-        self.values = values
+        self.scale = 2.0 ** max(math.frexp(largest)[1] - 1, -1000)  # a power of two, so nothing is rounded
+        if self.scale != 1:
+            values *= 1 / self.scale
 
     def with_values(self, values: np.ndarray, seen: np.ndarray | None = None) -> "Grid":
         """Other values on this grid, in its units."""
@@ -58,6 +56,21 @@ class Grid:
     def restore(self, values: np.ndarray) -> np.ndarray:
         """Values on this grid, in the user's shape and units."""
         return (np.real(values) if self.real else values).reshape(self._given_shape) * self.scale
+
+
+@kernel
+def _mark_gaps(parts: np.ndarray, seen: np.ndarray) -> tuple[int, float]:
+    """Fill `seen`, and zero the other values, given as one or two `parts` each. Gives count and largest."""
+    count, largest, last = 0, 0.0, len(parts) // len(seen) - 1
+    for t in range(len(seen)):
+        i = t * (last + 1)
+        a, b = abs(parts[i]), abs(parts[i + last])
+        seen[t] = finite = (a < np.inf) & (b < np.inf)
+        if finite:
+            count, largest = count + 1, max(largest, max(a, b))
+        else:
+            parts[i] = parts[i + last] = 0.0
+    return count, largest
 
 
 def check_size(shape: tuple[int, ...], channels: int) -> None:

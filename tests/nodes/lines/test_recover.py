@@ -47,6 +47,12 @@ def test_recovers_exactly_where_the_convex_program_cannot(shape, seen, count, da
     assert exact >= 9
 
 
+def test_a_crowd_in_faint_noise_is_filled_by_its_lines():
+    rng = np.random.default_rng([24, 10, 3])
+    x = plain.random_lines(rng, (63,), 10)[0]
+    assert relative_error(recover_lines(noisy(rng, keep(rng, x, 24), 80)).filled, x) < 1e-3
+
+
 @pytest.mark.parametrize(("real", "damped", "snr"), [(False, False, 5), (True, False, 20), (False, True, 40)])
 def test_errors_meet_the_bound_and_the_intervals_cover(real, damped, snr):
     scores, errors = [], []
