@@ -82,6 +82,7 @@ def _edges(steps: Mapping[str, Step]) -> list[Edge]:
         if name in joined or (len(step.inputs) > 1 and not _archives(step)):
             joined.update([name, *step.inputs])
 
+    live = {name for name, step in steps.items() if isinstance(step.part, Source) and step.part.live}
     edges = []
     for name, step in steps.items():
         archives = _archives(step)
@@ -89,7 +90,8 @@ def _edges(steps: Mapping[str, Step]) -> list[Edge]:
             # A change follows first inputs only, so it reaches each node once.
             extra = [Mark] * (name in joined) + [Change] * (port == 0 and not archives)
             carries, source = (Message, End, *extra), entrance_of(steps, producer)
-            edges.append(Edge(producer, name, port, carries, origins[producer], source, archives))
+            feeders = origins[producer]
+            edges.append(Edge(producer, name, port, carries, feeders, source, archives, bool(feeders & live)))
         if archives:  # it also hears what happened at the entrance of its first input
             source = entrance_of(steps, name)
             edges.append(

@@ -49,7 +49,9 @@ class Worker:
             streams[name] = stage.connect(inputs, [source.rate for source in sources if source])
         for edge in self._share.edges:
             if edge.producer not in self._share.steps:
-                self._receivers[edge.port] = receiver = Receiver(wiring[1][edge])
+                # A result can be huge, but sources give samples in small messages.
+                roomy = not edge.live and getattr(streams[edge.producer], "kind", "samples") == "samples"
+                self._receivers[edge.port] = receiver = Receiver(wiring[1][edge], roomy)
                 self._sockets.callback(receiver.socket.close)
                 continue
             outlet, depth = (self._stages.get(edge.producer) or self._entrance).outlet, DEPTH
