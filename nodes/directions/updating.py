@@ -11,6 +11,7 @@ from .votes import Heard
 
 _SOUNDING = 5.0  # standard deviations of noise by which a source's latest votes show that it is still there
 _FADING = 4.0  # times the noise's mean votes, which a source that is losing its share must have as well
+_CALM = 0.6  # of the latest cells' weight, which is background noise when all has gone quiet
 F: Any = np.float32
 
 
@@ -57,12 +58,16 @@ def update(
 
 @lean_kernel
 def stray_votes(heard: Heard, luck: np.ndarray) -> tuple[float, float]:
-    """What the latest background noise gives any direction: the mean, and the standard deviation."""
-    mean = variance = 0.0
+    """What the latest background noise gives any direction: the mean, and the standard deviation.
+
+    Both are 0 while other sounds outweigh it, so that a moving talker is followed by its faintest cells.
+    """
+    mean = variance = calm = 0.0
     for c in range(len(heard.late)):
         weight = heard.late[c] * min(heard.doubt[c], F(1))
         mean, variance = mean + weight * luck[0, c], variance + weight**2 * luck[1, c]
-    return mean, math.sqrt(variance)
+        calm += weight - _CALM * heard.late[c]
+    return (mean, math.sqrt(variance)) if calm > 0 else (0.0, 0.0)
 
 
 @lean_kernel
@@ -75,11 +80,11 @@ def _gain(w: np.ndarray, vote: np.ndarray, base: np.ndarray) -> float:
 
 @lean_kernel
 def _own_frames(heard: Heard, vote: np.ndarray, base: np.ndarray, out: np.ndarray) -> None:
-    """out ← the cells' weights, times the square of the share that a source has of their frame."""
+    """out ← the cells' late weights, cut steeply where a source has little of their frame."""
     w, first, won, room = heard.w, 0, 0.0, 1e-30
     for c in range(len(w)):
         won, room = won + w[c] * max(vote[c] - base[c], F(0)), room + w[c] * (1 - heard.chance[c])
         if c == len(w) - 1 or heard.times[c + 1] != heard.times[c]:
             for cell in range(first, c + 1):
-                out[cell] = w[cell] * (won / room) ** 2
+                out[cell] = heard.late[cell] * (won / room) ** 6
             first, won, room = c + 1, 0.0, 1e-30
