@@ -131,7 +131,7 @@ def test_a_summary_of_fading_reports_uses_them_all(rng):
     assert found["azimuth_std"] == pytest.approx(ref.cramer_rao(LINE, [60], snr=0, count=20_000), rel=0.2)
 
 
-def test_case_4_a_line_states_its_mirror_and_facing_chooses_the_side(rng):
+def test_a_line_states_its_mirror_and_facing_chooses_the_side(rng):
     for azimuth in (60, 300):
         x = ref.snapshots(rng, LINE, azimuth)
         assert (found := radio(x, LINE))["azimuth"] == pytest.approx([60], abs=0.2)
@@ -140,19 +140,19 @@ def test_case_4_a_line_states_its_mirror_and_facing_chooses_the_side(rng):
         assert "mirror" not in str(found.stream.meta["notes"])
 
 
-def test_case_14_too_many_sources_and_too_few_snapshots(rng):
+def test_too_many_sources_and_too_few_snapshots(rng):
     with pytest.raises(InputError, match="at most 7 sources"):
         radio(ref.snapshots(rng, LINE, 60), LINE, sources=8)
     assert not len(radio(ref.snapshots(rng, LINE, 60, count=1), LINE)["azimuth"])
     assert radio(ref.snapshots(rng, LINE, 60, count=5), LINE)["azimuth"] == pytest.approx([60], abs=1)
 
 
-def test_case_15_one_signal_from_two_directions(rng):
+def test_one_signal_from_two_directions(rng):
     found = radio(ref.snapshots(rng, LINE, [70, 110], coherent=True), LINE)
     np.testing.assert_allclose(np.sort(found["azimuth"]), [70, 110], atol=0.2)
 
 
-def test_case_16_zeros_nan_and_infinity(rng):
+def test_zeros_nan_and_infinity(rng):
     x = ref.snapshots(rng, LINE, 60, count=40_000)
     x[10_000:30_000], x[33_000, 2], x[34_000, 5] = 0, np.nan, np.inf
     found = reports(x, 10_000, LINE, ref.LIGHT)

@@ -21,14 +21,14 @@ def spectra(x, points=RING):
 
 
 @pytest.mark.parametrize("azimuth", [0, 90, 200])
-def test_case_1_angles_do_not_depend_on_the_origin(azimuth):
+def test_angles_do_not_depend_on_the_origin(azimuth):
     here, there = (summary(hiss(azimuth), RATE, RING + shift) for shift in (0, [5, 3, 1]))
     assert ref.apart(here["azimuth"], azimuth) < 0.5
     assert ref.apart(here["azimuth"], there["azimuth"]) < 0.01
     assert here.stream.meta["convention"].startswith("Degrees. Azimuth runs counter-clockwise from +x")
 
 
-def test_case_2_compass_bearings_in_the_estimate_and_the_spectrum():
+def test_compass_bearings_in_the_estimate_and_the_spectrum():
     found = summary(hiss(30), RATE, RING, compass=True, spectrum=True)
     assert found["azimuth"] == pytest.approx([60], abs=0.5)
     assert found.stream.meta["spectrum_azimuths"][found["spectrum"].argmax()] == pytest.approx(60, abs=1)
@@ -36,20 +36,20 @@ def test_case_2_compass_bearings_in_the_estimate_and_the_spectrum():
 
 
 @pytest.mark.parametrize(("compass", "expected"), [(False, 55), (True, 35)])
-def test_case_3_mounting(compass, expected):
+def test_mounting(compass, expected):
     found = summary(hiss(10), RATE, RING, mounting=45, compass=compass)
     assert found["azimuth"] == pytest.approx([expected], abs=0.5)
 
 
 @pytest.mark.parametrize("elevation", [30, -30])
-def test_case_5_a_flat_array_gives_the_size_of_the_elevation(elevation):
+def test_a_flat_array_gives_the_size_of_the_elevation(elevation):
     found = summary(hiss(40, elevation), RATE, RING)
     np.testing.assert_allclose([found["azimuth"], found["elevation"]], [[40], [30]], atol=1)
     assert "sign of the elevation is unknown" in found.stream.meta["notes"][0]
     assert summary(hiss(40, elevation), RATE, RING, facing="down")["elevation"] == pytest.approx([-30], abs=1)
 
 
-def test_case_6_millimetres_and_wide_spacing_are_warned_of():
+def test_millimetres_and_wide_spacing_are_warned_of():
     with pytest.warns(UserWarning, match="64 m across"):
         summary(hiss(40, seconds=5), RATE, 1000 * RING)
     points = ref.line(8, 0.4)
@@ -58,7 +58,7 @@ def test_case_6_millimetres_and_wide_spacing_are_warned_of():
 
 
 @pytest.mark.parametrize("value", [0, np.nan])
-def test_case_8_a_dead_channel_is_left_out(value):
+def test_a_dead_channel_is_left_out(value):
     x = hiss(70)
     x[:, 2] = value
     assert summary(x, RATE, RING)["azimuth"] == pytest.approx([70], abs=1)
@@ -68,13 +68,13 @@ def test_case_8_a_dead_channel_is_left_out(value):
     "points", [RING, ref.ring(8, 0.1), ref.line(4, 0.04)], ids=["square", "ring", "line"]
 )
 @pytest.mark.parametrize("band", [None, (300, 3500)])
-def test_case_10_silence_has_no_source(points, band):
+def test_silence_has_no_source(points, band):
     for kind, x in ref.silences(np.random.default_rng(0), points, 10).items():
         assert np.mean([not len(r["azimuth"]) for r in reports(x, RATE, points, band=band)]) >= 0.99, kind
         assert not len(summary(x, RATE, points, band=band)["azimuth"]), kind
 
 
-def test_case_13_a_clap():
+def test_a_clap():
     x = 0.01 * np.random.default_rng(1).normal(size=(2 * RATE, 4))
     x[RATE : RATE + 320] += hiss(120, seconds=0.02)
     found = reports(x, RATE, RING)
