@@ -245,5 +245,6 @@ def _intact(path: Path) -> Generator[None]:
         AttributeError,
         RuntimeError,
         OverflowError,
+        msgspec.MsgspecError,
     ) as error:
         raise InputError(f"{path} is damaged: {error}") from None
