@@ -1,7 +1,6 @@
 """Each ready-made pipeline through each interface, by the clock on the wall and start-up aside."""
 
 import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scenes import RING, talker
+from scenes import RING, free_endpoint, talker
 from timing import Comparison, best_times
 
 from mainlobe.app.main import main
@@ -76,8 +75,7 @@ def case(folder, name, file, reading, verb, seconds):
     with subprocess.Popen([sys.executable, "-c", SENDER, toml], stdin=subprocess.PIPE, text=True) as sender:
 
         def through_sockets():
-            with socket.create_server(("127.0.0.1", 0)) as probe:
-                endpoint = f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+            endpoint = free_endpoint()
             print(endpoint, file=sender.stdin, flush=True)
             command(f"{verb} {endpoint} --json")
 

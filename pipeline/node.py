@@ -39,7 +39,7 @@ class Node:
     inputs: tuple[Stream, ...] = ()
     """The input streams, in the order in which they were wired. `Stream.name` tells them apart."""
 
-    _fed = None
+    _fed = None  # the last message's stream, which spares comparing descriptions
 
     def __init_subclass__(cls) -> None:
         dataclass(cls, eq=False, init="__init__" not in vars(cls))
@@ -100,9 +100,7 @@ class Node:
         """As a call, but each message is made only when it is asked for."""
         if not self.inputs:
             self.connect(message.stream)
-        elif message.stream is self._fed:  # the usual case, which spares comparing descriptions
-            pass
-        elif message.stream not in self.inputs:
+        elif message.stream is not self._fed and message.stream not in self.inputs:
             stream, names = message.stream, [known.name for known in self.inputs]
             if stream.name not in names:
                 self.inputs += (stream,)
